@@ -1,0 +1,46 @@
+"""Causal effects under hidden confounding, when nobody knows which covariate is an instrument."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from pycausal_iv.confidence import ConfidenceSet
+from pycausal_iv.errors import DataError, DataWarning
+from pycausal_iv.results import Effect
+
+if TYPE_CHECKING:
+    from pycausal_iv import datasets, simulate
+    from pycausal_iv.compare.estimate import estimate_effect
+    from pycausal_iv.data.read import read_table
+    from pycausal_iv.divvae.estimator import DIVVAE
+
+__all__ = [
+    "DIVVAE",
+    "ConfidenceSet",
+    "DataError",
+    "DataWarning",
+    "Effect",
+    "datasets",
+    "estimate_effect",
+    "read_table",
+    "simulate",
+]
+
+# Loaded on first use, so that importing the package and asking for help stay quick.
+_MODULES = ("datasets", "simulate")
+_HOMES = {
+    "DIVVAE": "divvae.estimator",
+    "estimate_effect": "compare.estimate",
+    "read_table": "data.read",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"{__name__}.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

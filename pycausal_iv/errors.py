@@ -1,10 +1,14 @@
-"""The errors that callers are expected to catch."""
+"""The errors and warnings that callers are expected to catch."""
 
 from collections.abc import Iterable
 
 
 class DataError(ValueError):
     """Bad input. The message names the column, the cause and the remedy."""
+
+
+class DataWarning(UserWarning):
+    """Rows or columns were left out. The result's `notes` say the same."""
 
 
 def quoted(names: Iterable[object], *, limit: int = 8) -> str:

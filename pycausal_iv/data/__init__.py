@@ -1,0 +1,1 @@
+"""The front door: data is checked and encoded here, once."""

@@ -1,0 +1,182 @@
+"""Put an estimator's numbers into an `Effect`, with the words that belong beside them."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from pycausal_iv.confidence import ConfidenceSet
+from pycausal_iv.data.dataset import Dataset
+from pycausal_iv.errors import DataError, quoted
+from pycausal_iv.inference.sample import Indices
+from pycausal_iv.inference.two_stage import TwoStage
+from pycausal_iv.results import Candidate, Effect, Status
+
+WEAK_F = 10
+MOVED_ROWS = "averaged over rows in proportion to how much the instruments move their treatment"
+
+
+def answer(
+    data: Dataset,
+    *,
+    method: str,
+    level: float,
+    status: Status,
+    reason: str,
+    confidence_set: ConfidenceSet,
+    assumptions: Iterable[str],
+    estimate: float = math.nan,
+    std_error: float = math.nan,
+    instruments: Sequence[int] = (),
+    averaging: str = MOVED_ROWS,
+    diagnostics: Mapping[str, Any] | None = None,
+    candidates: Iterable[Candidate] = (),
+) -> Effect:
+    treatment, outcome, sample = data.treatment, data.outcome, data.sample
+    contrast = "{1} against {0}".format(*treatment.levels) if treatment.binary else "per unit"
+    measure = str(outcome.name)
+    if outcome.binary and math.isclose(outcome.values.max() - outcome.values.min(), 1):
+        measure = f"the probability that {outcome.name} is {outcome.levels[1]}"
+    rows = {row.column: row for row in candidates}
+    if rows:
+        rows = {
+            name: rows.get(name) or Candidate(column=name, verdict="left out", reason="See notes.")
+            for name in data.listed
+        }
+    units = "Rows" if sample.clusters is None else f"The {sample.units:,} clusters"
+    return Effect(
+        method=method,
+        treatment=treatment.name,
+        outcome=outcome.name,
+        status=status,
+        reason=reason,
+        estimate=estimate,
+        std_error=std_error,
+        confidence_set=confidence_set,
+        level=level,
+        contrast=contrast,
+        estimand=f"The change in {measure} due to {treatment.name} ({contrast}), {averaging}.",
+        instruments=data.names(instruments),
+        n_rows=sample.n,
+        n_dropped=data.n_dropped,
+        assumptions=(
+            *assumptions,
+            "No covariate is itself affected by the treatment or the outcome.",
+            f"{units} are independent of each other.",
+        ),
+        notes=data.notes,
+        diagnostics={
+            **(diagnostics or {}),
+            "n_dropped": data.n_dropped,
+            **({} if sample.clusters is None else {"n_clusters": sample.units}),
+        },
+        candidate_rows=tuple(rows.values()),
+    )
+
+
+def validity(data: Dataset, instruments: Sequence[int]) -> tuple[str, ...]:
+    """What instruments must satisfy."""
+    w, y = data.treatment.name, data.outcome.name
+    return (
+        f"Given the other covariates, {quoted(data.names(instruments))} can be related to {y!r} "
+        f"only through {w!r}.",
+        f"If the effect varies, each instrument pushes {w!r} the same way in every row.",
+    )
+
+
+def describe(data: Dataset, j: int, fit: TwoStage, level: float, **words: Any) -> Candidate:
+    """A row of the candidates table, from the fit that uses covariate `j` alone."""
+    bounds = fit.anderson_rubin(level)
+    return Candidate(
+        column=data.columns[j].name,
+        strength=fit.effective_f,
+        effect=fit.estimate,
+        std_error=fit.std_error,
+        low=bounds.low,
+        high=bounds.high,
+        **words,
+    )
+
+
+def require_instruments(data: Dataset, method: str) -> None:
+    if not data.instruments:
+        raise DataError(
+            f"The method {method!r} needs instruments that you name. Name at least one, or use "
+            "the method 'auto' to search for them."
+        )
+
+
+def named_answer(
+    data: Dataset,
+    fit: TwoStage,
+    *,
+    method: str,
+    level: float,
+    assumptions: Iterable[str] = (),
+    owners: Indices | None = None,
+    candidates: Iterable[Candidate] | None = None,
+) -> Effect:
+    """Judge instruments that the user vouches for.
+
+    `owners` gives the covariate behind each column of `fit.z`, if those are not just their blocks.
+    """
+    owners = data.owners(data.instruments) if owners is None else owners
+    alone = {j: fit.only(owners == j).pooled() for j in data.instruments}
+    if candidates is None:
+        candidates = [
+            describe(data, j, alone[j], level, verdict="named", reason="You vouch for it.")
+            if j in alone
+            else Candidate(column=column.name, verdict="control", reason="Used as a control.")
+            for j, column in enumerate(data.columns)
+        ]
+    diagnostics = fit.diagnostics() | fit.other_errors()
+    common: dict[str, Any] = {
+        "method": method,
+        "level": level,
+        "instruments": data.instruments,
+        "diagnostics": diagnostics,
+        "candidates": candidates,
+    }
+    bounds = fit.anderson_rubin(level)
+    if not bounds.intervals:
+        # The levels of a lone categorical instrument can contradict each other too.
+        rivals = list(alone.values()) if len(alone) > 1 else fit.each()
+        return answer(
+            data,
+            status="ambiguous",
+            reason="The instruments contradict each other: no one effect fits them all. Either "
+            "some are invalid, or they move rows whose effects differ.",
+            confidence_set=union_of(rivals, level),
+            assumptions=(AT_LEAST_ONE, *assumptions),
+            **common,
+        )
+    reason = "You vouch for the instruments, and they move the treatment strongly."
+    if diagnostics.get("hansen_p_value", 1) < 1 - level or fit.estimate not in bounds:
+        # On its way to being empty, an Anderson-Rubin set shrinks and looks precise.
+        bounds |= fit.wald(level)
+        reason += " They agree poorly with each other, so check each one's implied effect."
+    weak = fit.effective_f < WEAK_F or not bounds.bounded
+    if weak:
+        reason = (
+            f"The instruments barely move the treatment (effective F {fit.effective_f:.3g}). The "
+            "confidence set is still valid, but the estimate and its error are not reliable."
+        )
+    return answer(
+        data,
+        status="weak" if weak else "supported",
+        reason=reason,
+        estimate=fit.estimate,
+        std_error=fit.std_error,
+        confidence_set=bounds,
+        assumptions=(*validity(data, data.instruments), *assumptions),
+        **common,
+    )
+
+
+AT_LEAST_ONE = (
+    "The confidence set is a union over candidates. It holds the truth only if at least one of "
+    "them is a valid instrument."
+)
+
+
+def union_of(fits: Iterable[TwoStage], level: float) -> ConfidenceSet:
+    return ConfidenceSet.union(ends for fit in fits for ends in fit.anderson_rubin(level).intervals)

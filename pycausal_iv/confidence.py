@@ -1,0 +1,62 @@
+"""Confidence sets that may be split, unbounded or empty."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class ConfidenceSet:
+    """Disjoint closed intervals in rising order. Ask `value in confidence_set`."""
+
+    intervals: tuple[tuple[float, float], ...]
+
+    @classmethod
+    def union(cls, intervals: Iterable[tuple[float, float]]) -> "ConfidenceSet":
+        """Merge intervals that may overlap."""
+        merged: list[tuple[float, float]] = []
+        for low, high in sorted(intervals):
+            if merged and low <= merged[-1][1]:
+                merged[-1] = (merged[-1][0], max(merged[-1][1], float(high)))
+            else:
+                merged.append((float(low), float(high)))
+        return cls(tuple(merged))
+
+    @classmethod
+    def around(cls, centre: float, margin: float) -> "ConfidenceSet":
+        return cls.union([(centre - margin, centre + margin)])
+
+    def __or__(self, other: "ConfidenceSet") -> "ConfidenceSet":
+        return self.union([*self.intervals, *other.intervals])
+
+    def __contains__(self, value: float) -> bool:
+        return any(low <= value <= high for low, high in self.intervals)
+
+    @property
+    def low(self) -> float:
+        return self.intervals[0][0] if self.intervals else math.nan
+
+    @property
+    def high(self) -> float:
+        return self.intervals[-1][1] if self.intervals else math.nan
+
+    @property
+    def width(self) -> float:
+        """Total length, not counting gaps."""
+        return sum(high - low for low, high in self.intervals)
+
+    @property
+    def bounded(self) -> bool:
+        return math.isfinite(self.width)
+
+    def __str__(self) -> str:
+        return " or ".join(_interval(*ends) for ends in self.intervals) or "empty"
+
+
+def _interval(low: float, high: float) -> str:
+    opening = "(" if math.isinf(low) else "["
+    closing = ")" if math.isinf(high) else "]"
+    return f"{opening}{low:.4g}, {high:.4g}{closing}"
+
+
+WHOLE_LINE = ConfidenceSet(((-math.inf, math.inf),))

@@ -1,0 +1,105 @@
+"""Refuse data in which no method could find an effect."""
+
+from collections.abc import Hashable
+from numbers import Integral, Real
+
+import numpy as np
+
+from pycausal_iv.data.dataset import Dataset, Variable
+from pycausal_iv.errors import DataError, quoted
+from pycausal_iv.inference.basis import standardised
+from pycausal_iv.inference.projection import solve, stack
+from pycausal_iv.inference.sample import Array
+
+SPARE_ROWS = 10
+MIN_ARM = 5
+EXACT = 1e-10  # the share of variance left when one column is a sum of others
+
+
+def check_settings(*, level: float, seed: int) -> None:
+    if not isinstance(level, Real) or not 0.5 <= level < 1:
+        raise DataError(f"The level cannot be {level!r}. Give a coverage such as 0.95.")
+    if not isinstance(seed, Integral) or not 0 <= seed < 2**32:
+        raise DataError(f"The seed cannot be {seed!r}. Give a whole number from 0 to 2**32 - 1.")
+
+
+def require_rows(n: int, width: int) -> None:
+    if n < width + 2 + SPARE_ROWS:
+        raise DataError(
+            f"{n:,} complete rows are too few for covariates that take {width:,} coefficients; "
+            f"at least {width + 2 + SPARE_ROWS:,} are needed. Add rows, or name fewer covariates."
+        )
+
+
+def check_identifiable(data: Dataset) -> None:
+    everything = range(len(data.columns))
+    values = standardised(
+        stack(data.matrix(everything), data.treatment.values, data.outcome.values)
+    )
+    gram = values.T @ values / len(values)
+    names = [data.columns[j].name for j in data.owners(everything)]
+    names += [data.treatment.name, data.outcome.name]
+    width = len(names) - 2
+
+    for role, variable, place in (
+        ("treatment", data.treatment, width),
+        ("outcome", data.outcome, width + 1),
+    ):
+        _require_both_arms(variable, role)
+        culprits = _exact_sum(gram, place, list(range(place)), names)
+        if culprits := culprits or _recodings(variable.values, values[:, :width], names):
+            raise DataError(
+                f"The {role} {variable.name!r} is determined exactly by {quoted(culprits)}, so "
+                f"nothing is left to learn from it. Leave {'one of them' if culprits[1:] else 'that'}"
+                " out of the covariates, or check that the right columns are named."
+            )
+
+    owners = data.owners(everything)
+    for j in data.instruments:
+        rest = np.flatnonzero(owners != j).tolist()
+        for place in np.flatnonzero(owners == j):
+            if culprits := _exact_sum(gram, int(place), rest, names):
+                raise DataError(
+                    f"The instrument {data.columns[j].name!r} repeats what is in "
+                    f"{quoted(culprits)}, so it has no variation of its own. Leave one of them out."
+                )
+    count = int(np.isin(owners, data.instruments).sum())
+    if data.sample.units <= count + 1:
+        raise DataError(
+            f"{data.sample.units} clusters are too few to test {count} instrument term(s). Name "
+            "fewer instruments, or cluster at a finer level."
+        )
+
+
+def _require_both_arms(variable: Variable, role: str) -> None:
+    if variable.binary:
+        counts = np.bincount(variable.values > 0, minlength=2)
+        if counts.min() < MIN_ARM:
+            raise DataError(
+                f"The {role} {variable.name!r} is {variable.levels[counts.argmin()]} in only "
+                f"{counts.min()} row(s), too few to measure uncertainty. At least {MIN_ARM} are "
+                "needed; check whether a filter or missing values removed the rest."
+            )
+
+
+def _exact_sum(gram: Array, target: int, among: list[int], names: list[Hashable]) -> list[Hashable]:
+    """Name the columns of which the target is an exact linear combination, if it is one."""
+    if not among:
+        return []
+    inner, moments = gram[np.ix_(among, among)], gram[among, target]
+    weights = solve(inner, moments)
+    if gram[target, target] - 2 * weights @ moments + weights @ inner @ weights > EXACT:
+        return []
+    return list(dict.fromkeys(names[among[i]] for i in np.flatnonzero(np.abs(weights) > 1e-4)))
+
+
+def _recodings(target: Array, values: Array, names: list[Hashable]) -> list[Hashable]:
+    """Name a column that sorts the target perfectly, such as a wage beside its logarithm."""
+    order = np.argsort(target)
+    starts = np.flatnonzero(np.diff(target[order], prepend=-np.inf))
+    for name, column in zip(names, values.T, strict=False):
+        ordered = column[order]
+        low, high = np.minimum.reduceat(ordered, starts), np.maximum.reduceat(ordered, starts)
+        if (high[:-1] < low[1:]).all() or (low[:-1] > high[1:]).all():
+            return [name]
+    return []

@@ -1,0 +1,56 @@
+"""Checked and encoded data, as every estimator receives it."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from pycausal_iv.data.columns import Column
+from pycausal_iv.inference.projection import stack
+from pycausal_iv.inference.sample import Array, Indices, Sample
+
+
+@dataclass(frozen=True, kw_only=True)
+class Variable:
+    """The treatment or the outcome."""
+
+    name: Hashable
+    values: Array  # centred, in the user's units; a binary treatment's levels lie one apart
+    levels: tuple[str, ...]  # (no, yes) if it is binary
+    column: Column
+    encoded: Array  # as `column` encodes it
+
+    @property
+    def binary(self) -> bool:
+        return bool(self.levels)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dataset:
+    """Complete rows. Covariates are numbered in an order that only their values decide."""
+
+    treatment: Variable
+    outcome: Variable
+    columns: tuple[Column, ...]
+    blocks: tuple[Array, ...]
+    instruments: tuple[int, ...]
+    ruled_out: frozenset[int]
+    listed: tuple[Hashable, ...]  # every covariate's name in the user's order, if used or not
+    sample: Sample
+    n_dropped: int
+    notes: tuple[str, ...]
+
+    def others(self, covariates: Iterable[int]) -> list[int]:
+        return sorted(set(range(len(self.columns))) - set(covariates))
+
+    def matrix(self, covariates: Iterable[int]) -> Array:
+        return stack(np.empty((self.sample.n, 0)), *(self.blocks[j] for j in covariates))
+
+    def owners(self, covariates: Iterable[int]) -> Indices:
+        """The covariate behind each column of `matrix(covariates)`."""
+        return np.array([j for j in covariates for _ in self.blocks[j].T], dtype=np.intp)
+
+    def names(self, covariates: Iterable[int]) -> tuple[Hashable, ...]:
+        """Names, in the user's order."""
+        wanted = {self.columns[j].name for j in covariates}
+        return tuple(name for name in self.listed if name in wanted)

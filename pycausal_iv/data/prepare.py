@@ -1,0 +1,143 @@
+"""Turn a user's table into a `Dataset`, or say what stands in the way."""
+
+import warnings
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pycausal_iv.data.checks import check_identifiable, require_rows
+from pycausal_iv.data.columns import Column
+from pycausal_iv.data.dataset import Dataset, Variable
+from pycausal_iv.data.frames import Roles, assign_roles, to_pandas
+from pycausal_iv.data.rows import cluster_labels, make_sample, usable_rows
+from pycausal_iv.data.values import baseline_first, clean
+from pycausal_iv.errors import DataError, DataWarning, quoted
+from pycausal_iv.inference.basis import standardised
+from pycausal_iv.inference.sample import Array
+
+
+def prepare(data: Any, **names: Any) -> Dataset:
+    """Check and encode `data`. `names` are the roles that `assign_roles` takes."""
+    frame = to_pandas(data).reset_index(drop=True)
+    roles = assign_roles(frame, **names)
+    require_rows(len(frame), 0)
+    used = [roles.treatment, roles.outcome, *roles.covariates]
+    used += [] if roles.weights is None else [roles.weights]
+    series = {name: clean(frame[name]) for name in used}
+    cluster = None
+    if roles.cluster is not None:
+        cluster = cluster_labels(frame[roles.cluster])
+        series.setdefault(roles.cluster, cluster)
+
+    counters = [name for name in roles.covariates if _counts_rows(series[name], roles)]
+    keep, notes = usable_rows(series, roles)
+    n = int(keep.sum())
+    require_rows(n, 0)
+    if n < len(keep):
+        series = {name: values[keep] for name, values in series.items()}
+        cluster = None if cluster is None else cluster[keep]
+    treatment = _variable(series[roles.treatment], "treatment")
+    outcome = _variable(series[roles.outcome], "outcome")
+
+    for name in roles.instruments:
+        _require_variation(series[name], "instrument")
+    constants = [name for name in roles.covariates if _is_constant(series[name])]
+    columns = [
+        Column.fit(series[name]) for name in roles.covariates if name not in counters + constants
+    ]
+    require_rows(n, sum(max(len(column.levels) - 1, 1) for column in columns))
+    encoded = {column: column.encode(series[column.name]) for column in columns}
+    copies = _copies(encoded, roles)
+    notes += [f"Left out {name!r}, which only numbers the rows." for name in counters]
+    notes += [f"Left out {name!r}, which does not vary." for name in constants]
+    notes += [f"Left out {name!r}, a copy of {twin!r}." for name, twin in copies.items()]
+
+    ends = standardised(np.column_stack([treatment.values, outcome.values]))
+    columns = sorted(
+        (column for column in columns if column.name not in copies),
+        key=lambda column: -np.square(standardised(encoded[column]).T @ ends).sum(),
+    )
+    place = {column.name: j for j, column in enumerate(columns)}
+    dataset = Dataset(
+        treatment=treatment,
+        outcome=outcome,
+        columns=tuple(columns),
+        blocks=tuple(encoded[column] for column in columns),
+        instruments=tuple(sorted(place[name] for name in roles.instruments)),
+        ruled_out=frozenset(place[name] for name in roles.not_instruments if name in place),
+        listed=roles.covariates,
+        sample=make_sample(n, None if roles.weights is None else series[roles.weights], cluster),
+        n_dropped=len(keep) - n,
+        notes=tuple(notes),
+    )
+    check_identifiable(dataset)
+    for note in notes:
+        warnings.warn(note, DataWarning, stacklevel=3)
+    return dataset
+
+
+def _variable(series: pd.Series, role: str) -> Variable:
+    _require_variation(series, role)
+    levels: list[Any] = []
+    if series.dtype == float:
+        column, values = Column.fit(series), series.to_numpy()
+        if column.levels:
+            levels = [f"{level:g}" for level in (values.min(), values.max())]
+            values = values > values.min() if role == "treatment" else values
+    else:
+        labels = list(series.cat.remove_unused_categories().cat.categories)
+        if len(labels) > 2:
+            raise DataError(
+                f"The {role} {series.name!r} has {len(labels):,} labels: {quoted(labels)}. Keep "
+                "the rows of two, merge them into two, or give them numbers if they are a dose."
+            )
+        levels = baseline_first(labels, ordered=series.cat.ordered)
+        column, values = Column.fit(series), (series == levels[1]).to_numpy()
+    return Variable(
+        name=series.name,
+        values=values - values.mean(),
+        levels=tuple(levels),
+        column=column,
+        encoded=column.encode(series)[:, 0],
+    )
+
+
+def _is_constant(series: pd.Series) -> bool:
+    if series.dtype == float:
+        return bool(np.ptp(series.to_numpy()) <= 1e-14 * series.abs().max())
+    return series.nunique() == 1
+
+
+def _require_variation(series: pd.Series, role: str) -> None:
+    if _is_constant(series):
+        raise DataError(
+            f"The {role} {series.name!r} is {series.iloc[0]} in all {len(series):,} rows used, so "
+            "it carries no information. Check whether a filter or missing values removed its other "
+            "values, or pick another column."
+        )
+
+
+def _counts_rows(series: pd.Series, roles: Roles) -> bool:
+    """Is this a row number that became a covariate only by default?"""
+    if series.name not in roles.implied or series.dtype != float:
+        return False
+    return bool(series.min() in (0, 1) and (np.diff(np.sort(series)) == 1).all())
+
+
+def _copies(encoded: dict[Column, Array], roles: Roles) -> dict[Hashable, Hashable]:
+    """Map each control that repeats another in different units or labels to that other."""
+    controls = [column for column in encoded if column.name not in roles.instruments]
+    # A column that is ruled out comes first, so that its copy cannot stand in for it.
+    controls.sort(key=lambda column: column.name not in roles.not_instruments)
+    copies: dict[Hashable, Hashable] = {}
+    if not controls:
+        return copies
+    firsts = standardised(np.column_stack([encoded[column][:, 0] for column in controls]))
+    alike = np.abs(firsts.T @ firsts) > (1 - 1e-11) * len(firsts)
+    for later, earlier in np.argwhere(np.tril(alike, -1)):
+        copy, twin = encoded[controls[later]], encoded[controls[earlier]]
+        if copy.shape[1] == twin.shape[1] == 1 or np.array_equal(copy, twin):
+            copies.setdefault(controls[later].name, controls[earlier].name)
+    return copies

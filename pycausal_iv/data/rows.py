@@ -1,0 +1,65 @@
+"""Decide which rows are used, and account for the rest."""
+
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+
+from pycausal_iv.data.frames import Roles
+from pycausal_iv.errors import DataError
+from pycausal_iv.inference.sample import Mask, Sample
+
+MIN_CLUSTERS = 5
+
+
+def usable_rows(series: dict[Hashable, pd.Series], roles: Roles) -> tuple[Mask, list[str]]:
+    """Mark the complete rows with positive weight, and say why any others are dropped."""
+    gaps = pd.DataFrame({i: values.isna().to_numpy() for i, values in enumerate(series.values())})
+    keep = ~gaps.any(axis=1).to_numpy()
+    notes = []
+    if not keep.all():
+        names = list(series)
+        counts = gaps.sum().loc[lambda count: count > 0].sort_values(ascending=False, kind="stable")
+        where = ", ".join(f"{names[i]!r} ({count:,})" for i, count in counts.head(8).items())
+        where += ", and others" if len(counts) > 8 else ""
+        asked = ~gaps.loc[:, [name not in roles.implied for name in names]].any(axis=1)
+        if not keep.any() or 2 * keep.sum() < asked.sum():
+            raise DataError(
+                f"Only {keep.sum():,} of {len(keep):,} rows are complete. Values are missing in "
+                f"{where}. Fill them in, or name the covariates that you want."
+            )
+        notes.append(
+            f"Dropped {(~keep).sum():,} of {len(keep):,} rows with missing values in {where}."
+        )
+    if roles.weights is not None:
+        weights = series[roles.weights]
+        if weights.dtype != float or (weights < 0).any() or not (weights[keep] > 0).any():
+            raise DataError(
+                f"The weights {roles.weights!r} must be numbers, none negative and not all zero. "
+                "Correct them, or leave the weights out."
+            )
+        if zeros := int((weights[keep] == 0).sum()):
+            notes.append(f"Dropped {zeros:,} rows in which the weight {roles.weights!r} is zero.")
+            keep = keep & (weights > 0).to_numpy()
+    return keep, notes
+
+
+def make_sample(n: int, weights: pd.Series | None, cluster: pd.Series | None) -> Sample:
+    scaled = np.ones(n) if weights is None else weights.to_numpy() / weights.mean()
+    if cluster is None:
+        return Sample(scaled)
+    codes, labels = pd.factorize(cluster)
+    if len(labels) < MIN_CLUSTERS:
+        raise DataError(
+            f"The cluster column {cluster.name!r} has only {len(labels)} group(s), too few to "
+            f"measure uncertainty; at least {MIN_CLUSTERS} are needed. Cluster at a finer level, "
+            "or use the column as a covariate."
+        )
+    return Sample(scaled, codes)
+
+
+def cluster_labels(series: pd.Series) -> pd.Series:
+    """Labels as they are, but for stray spaces: long identifiers must not pass through floats."""
+    codes, found = pd.factorize(series)
+    labels = [str(label).strip() or None for label in found]
+    return pd.Series(np.array([*labels, None], dtype=object)[codes], name=series.name)

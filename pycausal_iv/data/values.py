@@ -1,0 +1,105 @@
+"""Read one column's values as numbers or as labels, the way its author meant them."""
+
+import re
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from pycausal_iv.errors import DataError, quoted
+
+YES = frozenset({"yes", "y", "true", "t", "1"})
+NO = frozenset({"no", "n", "false", "f", "0"})
+MISSING_NUMBERS = frozenset({".", "na", "n/a", "nan", "null"})
+BASELINES = NO | {
+    *("control", "ctrl", "placebo", "untreated", "unexposed", "none", "never", "absent"),
+    *("negative", "baseline", "standard", "sham", "vehicle", "wt", "wild type", "off", "low"),
+    *("alive", "before", "pre"),
+}
+EXPOSED = YES | {"treated", "treatment", "active", "exposed", "case", "present", "positive"}
+NEGATION = re.compile(r"(not?[\s_-]|non)")
+GENOTYPE = re.compile(r"(([a-z])/?\2)+")  # case tells AA, Aa and aa apart
+DATES = ("date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period")
+
+
+def clean(series: pd.Series) -> pd.Series:
+    """Return floats, or a categorical of tidy labels. Missing values stay missing."""
+    name = series.name
+    if types.infer_dtype(series, skipna=True) in DATES:
+        raise DataError(
+            f"{name!r} holds dates or times. Turn it into a number, such as a year or days since "
+            "a start, or leave it out of the covariates."
+        )
+    if types.is_complex_dtype(series):
+        raise DataError(f"{name!r} holds complex numbers. Use their real part, or leave it out.")
+    if types.is_bool_dtype(series) or not types.is_numeric_dtype(series):
+        series = _from_labels(series)
+    if types.is_numeric_dtype(series):
+        series = pd.Series(series.to_numpy(float, na_value=np.nan), name=name)
+        if count := int(np.isinf(series).sum()):
+            raise DataError(
+                f"{name!r} is infinite in {count:,} row(s), perhaps from the log of zero or a "
+                "division by zero. Correct those values, or make them missing."
+            )
+    return series
+
+
+def _from_labels(series: pd.Series) -> pd.Series:
+    declared = isinstance(series.dtype, pd.CategoricalDtype)
+    try:
+        codes, found = pd.factorize(series, sort=declared)
+    except (TypeError, NotImplementedError):
+        raise DataError(
+            f"{series.name!r} holds lists or other nested values. Give each its own column."
+        ) from None
+    labels = pd.Series([" ".join(str(label).split()) for label in found], dtype=object)
+    keys = labels.str.casefold()
+    if not declared:
+        numbers = pd.to_numeric(labels, errors="coerce").to_numpy(float)
+        words = np.isnan(numbers) & ~keys.isin(MISSING_NUMBERS | {""}).to_numpy()
+        if not words.any():
+            return pd.Series(np.append(numbers, np.nan)[codes], name=series.name)
+        counts = np.bincount(codes[codes >= 0], minlength=len(labels))
+        if counts[~np.isnan(numbers)].sum() > counts[words].sum() and not _is_yes_no(keys[words]):
+            raise DataError(
+                f"{series.name!r} is mostly numbers, but also holds {quoted(labels[words])}. "
+                "Correct those values or make them missing. If the numbers are only labels, give "
+                "the column a categorical type."
+            )
+    merged, levels = pd.factorize(_unify(labels, keys).mask(keys == ""))
+    tidy = pd.Categorical.from_codes(
+        np.append(merged, -1)[codes], levels, ordered=declared and series.dtype.ordered
+    )
+    return pd.Series(tidy, name=series.name)
+
+
+def _is_yes_no(keys: pd.Series) -> bool:
+    return bool(keys.isin(YES | NO | {""}).all())
+
+
+def _unify(labels: pd.Series, keys: pd.Series) -> pd.Series:
+    """Give one spelling to labels that differ only in case, or in their way of saying yes."""
+    if _is_yes_no(keys):
+        keys = keys.isin(YES).mask(keys == "")
+    elif keys.nunique() == 1 or all(GENOTYPE.fullmatch(key) for key in keys if key):
+        return labels
+    return labels.groupby(keys, dropna=False).transform("first")
+
+
+def label_key(label: str) -> str:
+    """What a label has in common with its other spellings."""
+    key = label.casefold()
+    return "yes" if key in YES else "no" if key in NO else key
+
+
+def baseline_first(labels: Sequence[Hashable], *, ordered: bool) -> list[Hashable]:
+    """Order two labels as (no, yes): by their meaning, a declared order, or else the alphabet."""
+
+    def rank(label: Hashable) -> tuple[int, float, str]:
+        key = str(label).casefold()
+        meaning = -1 if key in BASELINES or NEGATION.match(key) else int(key in EXPOSED)
+        place = labels.index(label) if ordered else pd.to_numeric(key, errors="coerce")
+        return meaning, float(np.nan_to_num(place)), key
+
+    return sorted(labels, key=rank)

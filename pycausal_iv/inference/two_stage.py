@@ -1,0 +1,140 @@
+"""Two-stage least squares on residuals, with robust errors and weak-instrument sets."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from pycausal_iv.confidence import ConfidenceSet
+from pycausal_iv.inference.moments import Moments
+from pycausal_iv.inference.projection import orthonormal, stack, without
+from pycausal_iv.inference.sample import Array, Mask, Sample
+
+
+@dataclass(frozen=True, kw_only=True)
+class TwoStage:
+    """The fit of y on w with instruments z: weighted arrays, with the controls partialled out."""
+
+    y: Array  # (n,)
+    w: Array  # (n,)
+    z: Array  # (n, k)
+    sample: Sample
+    controls: int  # how many coefficients the controls took, the intercept included
+
+    @classmethod
+    def given(cls, controls: Array, *, y: Array, w: Array, z: Array, sample: Sample) -> "TwoStage":
+        """Weigh raw arrays and partial out an intercept and linear controls."""
+        basis = orthonormal(stack(sample.root, sample.weigh(controls)))
+        rest = without(sample.weigh(stack(y, w, z)), basis)
+        return cls(
+            y=rest[:, 0], w=rest[:, 1], z=rest[:, 2:], sample=sample, controls=basis.shape[1]
+        )
+
+    def only(self, chosen: Mask) -> "TwoStage":
+        """Keep the chosen instruments, and turn the others into controls."""
+        others = orthonormal(self.z[:, ~chosen])
+        y, w, z = (without(part, others) for part in (self.y, self.w, self.z[:, chosen]))
+        return replace(self, y=y, w=w, z=z, controls=self.controls + others.shape[1])
+
+    def each(self) -> list["TwoStage"]:
+        """A fit for every instrument column, with the others as controls."""
+        return [self.only(chosen) for chosen in np.eye(self.z.shape[1], dtype=bool)]
+
+    def pooled(self) -> "TwoStage":
+        """Merge the instruments into one: their fit to the treatment, leaving each unit out.
+
+        Leaving units out avoids the pull towards regression that many instruments cause.
+        """
+        if self.k == 1:
+            return replace(self, z=self.fitted[:, None])
+        own = self.sample.per_row(self.sample.totals(self.basis * self.w[:, None]))
+        return replace(self, z=(self.fitted - np.einsum("ik,ik->i", self.basis, own))[:, None])
+
+    @cached_property
+    def basis(self) -> Array:
+        return orthonormal(self.z)
+
+    @property
+    def k(self) -> int:
+        return self.basis.shape[1]
+
+    @cached_property
+    def fitted(self) -> Array:
+        return self.basis @ (self.basis.T @ self.w)
+
+    @cached_property
+    def estimate(self) -> float:
+        return float(self.fitted @ self.y / (self.fitted @ self.w))
+
+    @cached_property
+    def errors(self) -> Array:
+        return self.y - self.estimate * self.w
+
+    @cached_property
+    def _sandwich(self) -> float:
+        scores = self.sample.totals(self.fitted * self.errors)
+        return float(scores @ scores / (self.fitted @ self.w) ** 2)
+
+    @property
+    def std_error(self) -> float:
+        """HC0 or, with clusters, CR1."""
+        if self.sample.clusters is None:
+            return self._sandwich**0.5
+        return (self._sandwich * self.sample.variance_factor(self.controls + 1)) ** 0.5
+
+    def scores(self, values: Array) -> Array:
+        """Unit totals of each orthonormal instrument times `values`."""
+        return self.sample.totals(self.basis * values[:, None])
+
+    @cached_property
+    def moments(self) -> Moments:
+        """Moments whose covariance comes from the reduced form's residuals."""
+        both = stack(self.y, self.w)
+        noise = Moments.from_scores(*map(self.scores, without(both, self.basis).T))
+        return replace(noise, sums=both.T @ self.basis)
+
+    @property
+    def effective_f(self) -> float:
+        """Montiel Olea and Pflueger's first-stage F, with HC1 or CR1 errors."""
+        noise = np.trace(self.moments.covariance[1, :, 1])
+        factor = self.sample.variance_factor(self.controls + self.k)
+        return float(self.fitted @ self.fitted / (noise * factor))
+
+    def hansen(self) -> tuple[float, float]:
+        return Moments.from_scores(self.scores(self.y), self.scores(self.w)).hansen(self.estimate)
+
+    def anderson_rubin(self, level: float, *, extra_variance: float = 0.0) -> ConfidenceSet:
+        """The robust set, widened as if the estimate had `extra_variance` more."""
+        critical = self.sample.critical_value(
+            level, basis=self.basis, coefficients=self.controls + self.k
+        )
+        return self.moments.confidence_set(critical * (1 + extra_variance / self._sandwich))
+
+    def wald(self, level: float) -> ConfidenceSet:
+        critical = self.sample.critical_value(
+            level, basis=orthonormal(self.fitted[:, None]), coefficients=self.controls + 1
+        )
+        return ConfidenceSet.around(self.estimate, (critical * self._sandwich) ** 0.5)
+
+    def other_errors(self) -> dict[str, float]:
+        """Standard errors under the conventions of other software."""
+        spare = self.sample.n - self.controls - 1
+        classical = self.errors @ self.errors / spare / (self.fitted @ self.w)
+        errors = {"std_error_classical": float(classical) ** 0.5}
+        if self.sample.clusters is None:
+            errors["std_error_hc1"] = (self._sandwich * self.sample.n / spare) ** 0.5
+        return errors
+
+    def diagnostics(self) -> dict[str, float]:
+        """Instrument strength and, with several instruments, over-identification."""
+        explained = self.fitted @ self.fitted
+        spare = self.sample.n - self.controls - self.k
+        found = {
+            "effective_f": self.effective_f,
+            "first_stage_f": float(explained / self.k / (self.w @ self.w - explained) * spare),
+        }
+        if self.k > 1:
+            leaked = self.basis.T @ self.errors
+            found["sargan"] = float(self.sample.n * (leaked @ leaked) / (self.errors @ self.errors))
+            found["hansen_j"], found["hansen_p_value"] = self.hansen()
+        return found

@@ -1,0 +1,1 @@
+"""The search for instruments among the covariates."""

@@ -1,0 +1,143 @@
+"""Weigh the evidence that some covariates, which imply one effect, are instruments."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+
+import numpy as np
+from scipy import sparse, special
+
+from pycausal_iv.inference.projection import orthonormal, stack, without
+from pycausal_iv.instruments.chance import crowding, lucky_sets
+from pycausal_iv.instruments.models import Models
+from pycausal_iv.instruments.probe import TEST_LEVEL, Probe, Scores, joint
+
+MIN_TEST_STRENGTH = 20
+MAX_LUCKY_PASSES = 0.6
+MIN_RIVAL_STRENGTH = 10
+RIVAL_MARGIN = 2.58  # standard errors
+RIVAL_ODDS = 10
+MIN_VOTES = 3
+MAX_LUCKY_AGREEMENTS = 0.1
+MIN_DEPENDENCE = 0.05
+
+
+@dataclass(frozen=True, kw_only=True)
+class Group:
+    """Covariates that imply one effect, and what speaks for them."""
+
+    members: tuple[int, ...]
+    strength: float
+    test_strength: float
+    consistency: float  # the p-value of the pooled self-consistency test
+    reach: float  # the largest bias that this test would usually miss
+    doubt: str  # why self-consistency is no evidence here; empty if it is
+    votes: int
+    luck: float  # how many sets of invalid covariates would be expected to do as well
+
+    @property
+    def by_consistency(self) -> bool:
+        return not self.doubt
+
+    @property
+    def by_agreement(self) -> bool:
+        return self.votes >= MIN_VOTES and self.luck < MAX_LUCKY_AGREEMENTS
+
+    @property
+    def backed(self) -> bool:
+        return self.by_consistency or self.by_agreement
+
+
+def weigh(models: Models, members: Sequence[Probe], outsiders: Sequence[Probe]) -> Group:
+    """Judge a group against the other relevant covariates, rejected or not."""
+    covariates = [probe.covariate for probe in members]
+    plain = reduce(add, (probe.plain for probe in members))
+    curved = reduce(add, (probe.curved for probe in members))
+    voters = _voters(models, members)
+    fit = members[0].fit
+    density = crowding(
+        np.abs([probe.plain.effect - plain.effect for probe in outsiders]),
+        votes=len(voters),
+        natural_scale=float(np.linalg.norm(fit.y - plain.effect * fit.w) / np.linalg.norm(fit.w)),
+    )
+    luck = lucky_sets(
+        np.array([probe.fit.std_error for probe in voters]),
+        misfit=joint(*(probe.plain for probe in voters)).hansen()[0],
+        density=density,
+        outsiders=len(outsiders),
+    )
+
+    consistency = reach = np.nan
+    doubt = "it moves the treatment too evenly across rows for the test to have power"
+    if curved.strength >= MIN_TEST_STRENGTH:
+        consistency = joint(plain, curved).hansen()[1]
+        reach, outvoted = _against_rival(models, members, plain, curved)
+        if consistency < TEST_LEVEL or not all(probe.consistent for probe in members):
+            doubt = "it passes only if the effect is allowed to vary, which weakens the test"
+        elif outvoted:
+            doubt = "the other covariates point to a different effect"
+        elif (luck := luck * min(1, 2 * reach * density)) > MAX_LUCKY_PASSES:
+            doubt = "an invalid covariate could easily pass a test this imprecise"
+        elif models.outcome_given(plain.effect).interacts(covariates):
+            doubt = "it interacts with other covariates in the outcome"
+        else:
+            doubt = ""
+    return Group(
+        members=tuple(covariates),
+        strength=plain.strength,
+        test_strength=curved.strength,
+        consistency=consistency,
+        reach=reach,
+        doubt=doubt,
+        votes=len(voters),
+        luck=luck,
+    )
+
+
+def _against_rival(
+    models: Models, members: Sequence[Probe], plain: Scores, curved: Scores
+) -> tuple[float, bool]:
+    """The largest bias that would escape notice, and whether a rival estimate stands.
+
+    The rival uses the first stage's curvature in the other covariates, so it is right if they add
+    up in the outcome. Where it differs from the group's effect, the group's own curved estimate
+    has to favour the group clearly.
+    """
+    reach = float(np.sqrt(special.chdtri(1, TEST_LEVEL))) * _gap_error(curved, plain)
+    fit = models.curvature
+    own = orthonormal(reduce(add, (probe.curved_instrument for probe in members))[:, None])
+    rival = Scores.of(fit, without(fit.z[:, 0], own))
+    if rival.strength < MIN_RIVAL_STRENGTH:
+        return reach, False
+    reach = min(reach, RIVAL_MARGIN * _gap_error(rival, plain))
+    if abs(_gap(rival, plain)) < RIVAL_MARGIN:
+        return reach, False
+    log_odds = (_gap(curved, rival) ** 2 - _gap(curved, plain) ** 2) / 2
+    return reach, log_odds < np.log(RIVAL_ODDS)
+
+
+def _gap_error(one: Scores, reference: Scores) -> float:
+    """The standard error of the gap between two estimates, if the reference is right."""
+    return float(np.linalg.norm(one.errors(reference.effect) - reference.errors(reference.effect)))
+
+
+def _gap(one: Scores, reference: Scores) -> float:
+    return (one.effect - reference.effect) / _gap_error(one, reference)
+
+
+def _voters(models: Models, members: Sequence[Probe]) -> list[Probe]:
+    """The most precise of each bloc of dependent members, since proxies of one cause agree too.
+
+    Members are dependent if they are correlated, outright or given the other covariates.
+    """
+    if len(members) == 1:
+        return list(members)
+    members = sorted(members, key=lambda probe: probe.fit.std_error)
+    covariates, sample = [probe.covariate for probe in members], models.sample
+    pushes = sample.weigh(stack(*map(models.push, covariates)))
+    pushes = without(pushes, orthonormal(sample.root[:, None]))
+    bar = max(MIN_DEPENDENCE, np.sqrt(special.chdtri(1, 0.01 / len(members) ** 2) / sample.n))
+    correlations = [np.corrcoef(x.T) for x in (pushes, models.residuals(pushes, covariates))]
+    _, blocs = sparse.csgraph.connected_components(np.abs(correlations).max(axis=0) > bar)
+    return [members[i] for i in np.unique(blocs, return_index=True)[1]]

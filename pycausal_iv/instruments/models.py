@@ -1,0 +1,82 @@
+"""The fits that every step of a search shares."""
+
+from collections.abc import Collection
+from functools import cached_property
+
+import numpy as np
+
+from pycausal_iv.data.dataset import Dataset
+from pycausal_iv.inference.basis import Basis, Terms
+from pycausal_iv.inference.projection import Projector, stack
+from pycausal_iv.inference.sample import Array, Indices, Mask
+from pycausal_iv.inference.two_stage import TwoStage
+from pycausal_iv.instruments.first_stage import fit_first_stage
+from pycausal_iv.instruments.outcome import OutcomeModel, fit_outcome
+
+ROWS_PER_CONTROL = 10
+
+
+class Models:
+    """Treatment and outcome models, and flexible controls that any covariates can be left out of.
+
+    The controls hold every curve when the rows allow. A confounder with a curved effect that
+    selection missed would otherwise leak into the columns that it is related to.
+    """
+
+    def __init__(self, data: Dataset) -> None:
+        self.data, self.sample = data, data.sample
+        y, w = data.outcome.values, data.treatment.values
+        self.basis = Basis.of(data.blocks, self.sample.n)
+        self.first = fit_first_stage(
+            self.basis, w, binary=data.treatment.binary, sample=self.sample
+        )
+        self.outcome = self.outcome_given(None)
+        chosen = Terms.join(self.first.terms[len(self.basis.lines) :], self.outcome.terms)
+        products = self.outcome.terms[self.outcome.terms.is_product]
+        roomy = ROWS_PER_CONTROL * (len(self.basis.lines) + len(self.basis.curves)) <= self.sample.n
+        curves = self.basis.curves if roomy else chosen[~chosen.is_product]
+        self._controls = Terms.join(self.basis.lines, curves, products)
+        self._projector = Projector(stack(self.sample.root, self.sample.weigh(self._controls.values)))
+        self.ends = self.sample.weigh(stack(y, w))
+
+    def outcome_given(self, effect: float | None) -> OutcomeModel:
+        y, w = self.data.outcome.values, self.data.treatment.values
+        return fit_outcome(
+            self.basis, y=y, w=w, expected=self.first.expected, sample=self.sample, effect=effect
+        )
+
+    def controls_without(self, covariates: Collection[int]) -> Mask:
+        return np.append(True, ~self._controls.involving(covariates))
+
+    def residuals(self, weighted: Array, covariates: Collection[int]) -> Array:
+        """Residuals on the controls that do not involve these covariates."""
+        return self._projector.residuals(weighted, self.controls_without(covariates))
+
+    def additive_terms(self, covariates: Collection[int]) -> Mask:
+        """The first stage's lines and curves in these covariates."""
+        return self.first.terms.involving(covariates) & ~self.first.terms.is_product
+
+    def owners(self, covariates: Collection[int]) -> Indices:
+        """The covariate behind each instrument of `instrumented_by(covariates)`."""
+        return self.first.terms.owners[self.additive_terms(covariates), 0]
+
+    def push(self, j: int) -> Array:
+        """What covariate `j` adds to the first stage's index on its own."""
+        terms = self.additive_terms([j])
+        return self.first.terms.values[:, terms] @ self.first.coefficients[terms]
+
+    def two_stage(self, covariates: Collection[int], z: Array) -> TwoStage:
+        """The fit with unweighted instruments `z`, controlling for all the other covariates."""
+        rest = self.residuals(stack(self.ends, self.sample.weigh(z)), covariates)
+        controls = int(self.controls_without(covariates).sum())
+        return TwoStage(
+            y=rest[:, 0], w=rest[:, 1], z=rest[:, 2:], sample=self.sample, controls=controls
+        )
+
+    def instrumented_by(self, covariates: Collection[int]) -> TwoStage:
+        return self.two_stage(covariates, self.first.terms.values[:, self.additive_terms(covariates)])
+
+    @cached_property
+    def curvature(self) -> TwoStage:
+        """The fit whose instrument is what no sum of controls explains of the first stage."""
+        return self.two_stage((), self.first.expected)

@@ -1,0 +1,55 @@
+"""Which terms the outcome needs once the treatment's own effect is allowed for."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pycausal_iv.inference.basis import Basis, Terms
+from pycausal_iv.inference.projection import stack
+from pycausal_iv.inference.sample import Array, Sample
+from pycausal_iv.inference.sieve import select_terms
+
+TREATMENT = -1  # the owner of terms made from the expected treatment
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutcomeModel:
+    terms: Terms  # curves and products of the covariates
+    effect_varies: bool
+
+    def interacts(self, covariates: Collection[int]) -> bool:
+        return bool((self.terms.involving(covariates) & self.terms.is_product).any())
+
+
+def fit_outcome(
+    basis: Basis,
+    *,
+    y: Array,
+    w: Array,
+    expected: Array,
+    sample: Sample,
+    effect: float | None = None,
+) -> OutcomeModel:
+    """Select terms beside the treatment, whose average `effect` is fitted unless it is given.
+
+    The expected treatment's square and its products with covariates may be chosen too. That
+    signals an effect that varies, which would otherwise be mistaken for products of covariates.
+    """
+    treatment = Terms.of(expected[:, None], TREATMENT)
+    square = Terms.of(np.square(treatment.values), TREATMENT)
+    wider = replace(
+        basis,
+        curves=Terms.join(basis.curves, square),
+        factors=Terms.join(basis.factors, treatment),
+    )
+    fixed = stack(basis.lines.values, w - expected)  # the treatment's surprise only absorbs noise
+    if effect is None:
+        fixed = stack(fixed, treatment.values)
+    else:
+        y = y - effect * w
+    terms = select_terms(
+        wider, target=sample.weigh(y), fixed=fixed, root=sample.root, sample=sample
+    )
+    varying = terms.involving([TREATMENT])
+    return OutcomeModel(terms=terms[~varying], effect_varies=bool(varying.any()))

@@ -1,0 +1,157 @@
+"""Examine one covariate: how it moves the treatment, and whether the outcome keeps step."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from pycausal_iv.inference.basis import Curves
+from pycausal_iv.inference.moments import Moments
+from pycausal_iv.inference.projection import orthonormal, stack, without
+from pycausal_iv.inference.sample import Array
+from pycausal_iv.inference.two_stage import TwoStage
+from pycausal_iv.instruments.models import Models
+
+RELEVANCE_LEVEL = 0.05  # the chance that any idle covariate counts as relevant
+TEST_LEVEL = 0.005
+SHAPE_LEVEL = 0.001
+MIN_OWN_VARIANCE = 1e-3
+BASELINE_CURVES = 4
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Unit totals of one instrument times the outcome, and times the treatment.
+
+    The scores of several covariates add up to those of the covariates pooled.
+    """
+
+    y: Array
+    w: Array
+
+    @classmethod
+    def of(cls, fit: TwoStage, z: Array) -> "Scores":
+        return cls(fit.sample.totals(z * fit.y), fit.sample.totals(z * fit.w))
+
+    def __add__(self, other: "Scores") -> "Scores":
+        return Scores(self.y + other.y, self.w + other.w)
+
+    @property
+    def strength(self) -> float:
+        """The first-stage F in score form, which a few extreme rows cannot make large."""
+        moved = self.w.sum()
+        return float(moved**2 / (self.w @ self.w)) if moved > 0 else 0.0
+
+    @property
+    def effect(self) -> float:
+        return float(self.y.sum() / self.w.sum())
+
+    def errors(self, effect: float) -> Array:
+        """Each unit's share of this instrument's estimate minus `effect`."""
+        return (self.y - effect * self.w) / self.w.sum()
+
+
+def joint(*scores: Scores) -> Moments:
+    return Moments.from_scores(stack(*(s.y for s in scores)), stack(*(s.w for s in scores)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Probe:
+    """A relevant covariate's two instruments, and the p-values of its tests."""
+
+    covariate: int
+    fit: TwoStage  # by its plain instrument: its average push on the treatment
+    plain: Scores
+    curved: Scores  # by how much more than average it pushes rows like this one
+    curved_instrument: Array
+    consistency: float  # do the two instruments give one effect?
+    varying: float  # do they, if the effect varies with the baseline, as it was seen to?
+    shape: float  # is the outcome free of curves in this covariate that the treatment lacks?
+
+    @property
+    def consistent(self) -> bool:
+        return not self.consistency < TEST_LEVEL
+
+    @property
+    def objection(self) -> str:
+        """Why the covariate is rejected; empty if it is not."""
+        if not self.consistent and not self.varying >= TEST_LEVEL:
+            return "the outcome does not keep step with how much it moves the treatment"
+        if self.shape < SHAPE_LEVEL:
+            return "the outcome curves with it in a way that the treatment does not"
+        return ""
+
+
+def screen(models: Models, j: int) -> TwoStage | None:
+    """The fit by covariate `j` alone, or None if the others leave it no variation."""
+    fit = models.instrumented_by([j])
+    if np.square(fit.z).mean(axis=0).max() < MIN_OWN_VARIANCE:
+        return None
+    return fit.pooled()
+
+
+def is_relevant(fit: TwoStage, candidates: int) -> bool:
+    return Scores.of(fit, fit.z[:, 0]).strength > special.chdtri(1, RELEVANCE_LEVEL / candidates)
+
+
+def probe(models: Models, j: int, fit: TwoStage) -> Probe:
+    """Test covariate `j`, whose `screen` fit is given.
+
+    The curved instrument is the covariate's surprise times the slope of the first stage, and that
+    slope depends on the other covariates alone. Every curve in the covariate itself is removed
+    from it, because a confounder with a curved effect could pass a test that rested on those.
+    """
+    sample, basis = models.sample, models.basis
+    baseline, movement = _movement(models, j)
+    own = stack(*(t.values[:, t.involving([j])] for t in (basis.lines, basis.curves)))
+    bends = sample.weigh(stack(baseline, Curves.fit(baseline, BASELINE_CURVES)(baseline)))
+    tilted = fit.z[:, 0] * (baseline - baseline.mean())
+    tilted_w = models.ends[:, 1] * (baseline - baseline.mean())
+
+    rest = models.residuals(stack(movement, tilted, tilted_w, sample.weigh(own), bends), [j])
+    split = 3 + own.shape[1]
+    bends = orthonormal(rest[:, split:], scale=np.linalg.norm(bends, axis=0))
+    y, w, z = without(stack(fit.y, fit.w, fit.z), bends).T
+    rest = without(rest[:, :split], bends)
+    own = orthonormal(rest[:, 3:])
+    curved, tilted = without(rest[:, :2], own).T
+    if curved @ curved < 1e-8 * (movement @ movement):
+        curved = np.zeros(sample.n)
+    tested = replace(fit, y=y, w=w)
+
+    def p_value(instruments: Array, *treatments: Array) -> float:
+        scores = (sample.totals(instruments * values[:, None]) for values in (y, *treatments))
+        return Moments.from_scores(*scores).hansen()[1]
+
+    has_curve = curved.any()
+    may_vary = has_curve and models.outcome.effect_varies
+    return Probe(
+        covariate=j,
+        fit=fit,
+        plain=Scores.of(fit, fit.z[:, 0]),
+        curved=Scores.of(tested, curved),
+        curved_instrument=curved,
+        consistency=p_value(stack(z, curved), w) if has_curve else np.nan,
+        varying=p_value(stack(z, curved, tilted), w, rest[:, 2]) if may_vary else np.nan,
+        shape=p_value(own, w) if own.shape[1] > 1 else np.nan,
+    )
+
+
+def _movement(models: Models, j: int) -> tuple[Array, Array]:
+    """The index with covariate `j` at its expected value, and how far its surprise moves W."""
+    first, sample = models.first, models.sample
+    additive, involved = models.additive_terms([j]), first.terms.involving([j])
+    push = models.push(j)
+    products = np.flatnonzero(involved & ~additive)
+    pairs = first.terms.factors[products]
+    pairs = np.where(first.terms.owners[products, :1] == j, pairs, pairs[:, ::-1])
+    mine, theirs = (models.basis.factors.values[:, side] for side in pairs.T)
+
+    rest = models.residuals(sample.weigh(stack(push, mine)), [j])
+    surprise = rest[:, 0] + (rest[:, 1:] * theirs) @ first.coefficients[products]
+    baseline = first.index - surprise / sample.root
+    if models.data.columns[j].kind == "binary" and np.ptp(push) > 0:
+        low, high = (first.index - push + end for end in (push.min(), push.max()))
+    else:
+        low, high = (baseline + sign * (surprise.std() + 1e-3 * first.index.std()) for sign in (-1, 1))
+    return baseline, surprise * (first.link(high) - first.link(low)) / (high - low)

@@ -1,0 +1,99 @@
+"""The `search` method: turn the findings into an effect and a verdict."""
+
+from typing import Any
+
+import numpy as np
+
+from pycausal_iv.answers import AT_LEAST_ONE, answer, named_answer, union_of, validity
+from pycausal_iv.confidence import WHOLE_LINE
+from pycausal_iv.data.dataset import Dataset
+from pycausal_iv.errors import quoted
+from pycausal_iv.instruments.candidates import candidate_rows
+from pycausal_iv.instruments.findings import Findings, search
+from pycausal_iv.instruments.sharpen import sharpen
+from pycausal_iv.results import Effect
+
+
+def estimate(data: Dataset, *, level: float, seed: int) -> Effect:
+    """The search draws no random numbers, so the seed changes nothing."""
+    return conclude(search(data), level)
+
+
+def conclude(findings: Findings, level: float) -> Effect:
+    data = findings.models.data
+    common: dict[str, Any] = {
+        "method": "search",
+        "level": level,
+        "candidates": candidate_rows(findings, level),
+    }
+    if data.instruments:
+        fit = findings.models.instrumented_by(data.instruments)
+        return named_answer(data, fit, owners=findings.models.owners(data.instruments), **common)
+    if findings.instruments:
+        return _supported(findings, common)
+    if survivors := findings.survivors:
+        names = quoted(data.names(survivors))
+        why = (
+            f"Rival groups among {names} each pass their tests, and imply different effects."
+            if findings.backed
+            else f"No test rejects {names}, but the data cannot confirm any as an instrument."
+        )
+        return answer(
+            data,
+            status="ambiguous",
+            reason=f"{why} The candidates table gives the effect that each implies; name the "
+            "instruments that you can defend.",
+            confidence_set=union_of((findings.fits[j] for j in survivors), level),
+            assumptions=[AT_LEAST_ONE],
+            **common,
+        )
+    return answer(
+        data,
+        status="no_instrument",
+        reason="Every candidate either fails its tests or does not measurably move the treatment, "
+        "so these data do not identify the effect.",
+        confidence_set=WHOLE_LINE,
+        assumptions=[],
+        **common,
+    )
+
+
+def _supported(findings: Findings, common: dict[str, Any]) -> Effect:
+    models, data, (group,) = findings.models, findings.models.data, findings.backed
+    separate = models.instrumented_by(group.members)
+    fit = separate.pooled()
+    bounds = fit.anderson_rubin(common["level"])
+    sharper = sharpen(models, group.members, fit)
+    diagnostics = separate.diagnostics() | {"unsharpened_estimate": fit.estimate}
+    evidence, assumptions = [], list(validity(data, group.members))
+    if group.by_consistency:
+        evidence.append(
+            "where they move the treatment more, the outcome moves more in the same proportion "
+            f"(p = {group.consistency:.2g})"
+        )
+        assumptions.append(
+            f"The tests would usually miss a direct path that shifts the estimate by less than "
+            f"{group.reach:.3g}, and cannot see one that mimics the treatment's own response."
+        )
+        diagnostics |= {
+            "test_strength": group.test_strength,
+            "test_p_value": group.consistency,
+            "undetectable_bias": group.reach,
+        }
+    if group.by_agreement:
+        evidence.append(f"{group.votes} independent columns agree more closely than luck allows")
+        assumptions.append("The agreeing columns are not all causes of one hidden confounder.")
+        diagnostics |= {"votes": group.votes, "lucky_agreements": group.luck}
+    return answer(
+        data,
+        status="supported",
+        reason=f"The instruments passed tests that could have rejected them: "
+        f"{', and '.join(evidence)}.",
+        estimate=fit.estimate if sharper is None else float(np.clip(sharper, bounds.low, bounds.high)),
+        std_error=fit.std_error,
+        confidence_set=bounds,
+        instruments=group.members,
+        assumptions=assumptions,
+        diagnostics=diagnostics,
+        **common,
+    )

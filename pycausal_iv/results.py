@@ -1,0 +1,167 @@
+"""What an estimator returns: plain values that print, tabulate and serialise."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from collections.abc import Hashable
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+from pycausal_iv.confidence import ConfidenceSet
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Status = Literal["supported", "weak", "ambiguous", "no_instrument", "unchecked"]
+SUMMARY_CANDIDATES = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidate:
+    """One column, judged as an instrument with every other column as a control."""
+
+    column: Hashable
+    verdict: str
+    reason: str
+    strength: float = math.nan  # robust first-stage F
+    effect: float = math.nan  # what the effect would be if this column were valid
+    std_error: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+    test_strength: float = math.nan  # F of the variation that the self-consistency test uses
+    test_p_value: float = math.nan
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Effect:
+    """An effect, its confidence set, and how far the data back it."""
+
+    method: str
+    treatment: Hashable
+    outcome: Hashable
+    status: Status
+    reason: str
+    estimate: float
+    std_error: float
+    confidence_set: ConfidenceSet
+    level: float
+    contrast: str
+    estimand: str
+    instruments: tuple[Hashable, ...]
+    n_rows: int
+    n_dropped: int
+    assumptions: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+    diagnostics: dict[str, Any] = field(default_factory=dict)
+    candidate_rows: tuple[Candidate, ...] = ()
+
+    @property
+    def candidates(self) -> pd.DataFrame:
+        """A row per column, labelled by its name."""
+        import pandas as pd
+
+        return pd.DataFrame(
+            [vars(row) for row in self.candidate_rows],
+            index=[row.column for row in self.candidate_rows],
+            columns=[item.name for item in fields(Candidate)],
+        )
+
+    def tidy(self) -> pd.DataFrame:
+        """One row, to stack with other results. `conf_low` and `conf_high` span any gaps."""
+        import pandas as pd
+
+        row = {
+            "method": self.method,
+            "treatment": self.treatment,
+            "outcome": self.outcome,
+            "contrast": self.contrast,
+            "estimate": self.estimate,
+            "std_error": self.std_error,
+            "conf_low": self.confidence_set.low,
+            "conf_high": self.confidence_set.high,
+            "confidence_set": str(self.confidence_set),
+            "level": self.level,
+            "status": self.status,
+            "instruments": ", ".join(map(str, self.instruments)),
+            "n_rows": self.n_rows,
+        }
+        return pd.DataFrame([row])
+
+    def to_dict(self) -> dict[str, Any]:
+        """Values for strict JSON: a missing number or an unbounded end is None."""
+        values = _plain(self)
+        values["candidates"] = values.pop("candidate_rows")
+        return values
+
+    def summary(self) -> str:
+        """The result in words, with its candidates and assumptions."""
+        number = f"{self.estimate:.4g} (standard error {self.std_error:.3g})"
+        dropped = f" ({self.n_dropped:,} dropped)" if self.n_dropped else ""
+        facts = {
+            "Status": f"{self.status}. {self.reason}",
+            "Estimate": "none can be defended" if math.isnan(self.estimate) else number,
+            f"{100 * self.level:g}% set": str(self.confidence_set),
+            "Instruments": ", ".join(map(str, self.instruments)) or "none",
+            "Estimand": self.estimand,
+            "Rows": f"{self.n_rows:,}{dropped}",
+            "Method": self.method,
+        }
+        for label, key in (("Effective F", "effective_f"), ("Over-id p", "hansen_p_value")):
+            if key in self.diagnostics:
+                facts[label] = f"{self.diagnostics[key]:.4g}"
+        lines = [f"Effect of {self.treatment} on {self.outcome} ({self.contrast})", ""]
+        lines += [_wrap(text, f"{label:<13}") for label, text in facts.items()]
+        if self.candidate_rows:
+            lines += ["", *_candidate_lines(self.candidate_rows)]
+        for title, items in (("Assumptions", self.assumptions), ("Notes", self.notes)):
+            if items:
+                lines += ["", title, *(_wrap(item, "- ") for item in items)]
+        return "\n".join(lines)
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+
+def _wrap(text: str, lead: str) -> str:
+    return textwrap.fill(text, 100, initial_indent=lead, subsequent_indent=" " * len(lead))
+
+
+def _candidate_lines(rows: tuple[Candidate, ...]) -> list[str]:
+    def number(value: float, spec: str) -> str:
+        return "-" if math.isnan(value) else format(value, spec)
+
+    ranked = sorted(rows, key=lambda row: 0 if math.isnan(row.strength) else -row.strength)
+    table = [("Candidate", "F", "Implied effect", "SE", "Test F", "Test p", "Verdict")]
+    table += [
+        (
+            str(row.column),
+            number(row.strength, ".1f"),
+            number(row.effect, ".4g"),
+            number(row.std_error, ".3g"),
+            number(row.test_strength, ".1f"),
+            number(row.test_p_value, ".2g"),
+            row.verdict,
+        )
+        for row in ranked[:SUMMARY_CANDIDATES]
+    ]
+    widths = [max(map(len, cells)) for cells in zip(*table, strict=True)]
+    lines = [
+        "  ".join([name.ljust(widths[0]), *map(str.rjust, numbers, widths[1:]), verdict])
+        for name, *numbers, verdict in table
+    ]
+    if len(rows) > SUMMARY_CANDIDATES:
+        lines.append(f"and {len(rows) - SUMMARY_CANDIDATES} weaker columns, listed in `candidates`")
+    return lines
+
+
+def _plain(value: Any) -> Any:
+    if is_dataclass(value):
+        return _plain(vars(value))
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [_plain(item) for item in value]
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    return value
