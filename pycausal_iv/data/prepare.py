@@ -1,7 +1,7 @@
 """Turn a user's table into a `Dataset`, or say what stands in the way."""
 
 import warnings
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,13 @@ import pandas as pd
 from pycausal_iv.data.checks import check_identifiable, require_rows
 from pycausal_iv.data.columns import Column
 from pycausal_iv.data.dataset import Dataset, Variable
-from pycausal_iv.data.frames import Roles, assign_roles, to_pandas
+from pycausal_iv.data.frames import Roles, assign_roles, require_columns, to_pandas
 from pycausal_iv.data.rows import cluster_labels, make_sample, usable_rows
 from pycausal_iv.data.values import baseline_first, clean
 from pycausal_iv.errors import DataError, DataWarning, quoted
 from pycausal_iv.inference.basis import standardised
-from pycausal_iv.inference.sample import Array
+from pycausal_iv.inference.projection import stack
+from pycausal_iv.inference.sample import Array, Mask
 
 
 def prepare(data: Any, **names: Any) -> Dataset:
@@ -76,6 +77,18 @@ def prepare(data: Any, **names: Any) -> Dataset:
     for note in notes:
         warnings.warn(note, DataWarning, stacklevel=3)
     return dataset
+
+
+def encode_rows(data: Any, columns: Sequence[Column]) -> tuple[Array, Mask]:
+    """Encode the complete rows of a new table as fitted columns were, and mark which those are."""
+    frame = to_pandas(data).reset_index(drop=True)
+    require_columns(frame, (column.name for column in columns), "covariate")
+    series = [clean(frame[column.name]) for column in columns]
+    complete = np.logical_and.reduce([values.notna().to_numpy() for values in series])
+    if not complete.any():
+        return np.empty((0, 0)), complete
+    blocks = (c.encode(values[complete]) for c, values in zip(columns, series, strict=True))
+    return stack(*blocks), complete
 
 
 def _variable(series: pd.Series, role: str) -> Variable:

@@ -6,17 +6,17 @@ from scipy import special
 from pycausal_iv.inference.sample import Array
 
 
-def crowding(distances: Array, *, votes: int, natural_scale: float) -> float:
+def crowding(distances: Array, *, members: int, natural_scale: float) -> float:
     """The density of implied effects around a group's, if all the covariates were invalid.
 
     `distances` run from the group's effect to those of the covariates outside it. One more is
     imagined at the natural scale of an effect, so that a lone group gets no free pass. The densest
-    neighbourhood that reaches two outsiders is taken, which errs towards crowded.
+    neighbourhood with two or more other points in it is taken, which errs towards crowded.
     """
     ordered = np.sort(np.append(distances, natural_scale))
-    inside = votes + np.arange(len(ordered))
-    densities = inside / (2 * ordered * (len(ordered) + votes))
-    return float(densities[min(1, len(ordered) - 1) :].max())
+    inside = members + np.arange(len(ordered))
+    densities = inside / (2 * ordered * (len(ordered) + members))
+    return float(densities[inside >= min(2, inside[-1])].max())
 
 
 def lucky_sets(errors: Array, *, misfit: float, density: float, outsiders: int) -> float:

@@ -19,7 +19,7 @@ MIN_RIVAL_STRENGTH = 10
 RIVAL_MARGIN = 2.58  # standard errors
 RIVAL_ODDS = 10
 MIN_VOTES = 3
-MAX_LUCKY_AGREEMENTS = 0.1
+MAX_LUCKY_AGREEMENTS = 0.05
 MIN_DEPENDENCE = 0.05
 
 
@@ -52,20 +52,20 @@ class Group:
 def weigh(models: Models, members: Sequence[Probe], outsiders: Sequence[Probe]) -> Group:
     """Judge a group against the other relevant covariates, rejected or not."""
     covariates = [probe.covariate for probe in members]
-    plain = reduce(add, (probe.plain for probe in members))
+    fit = models.instrumented_by(covariates).pooled() if len(members) > 1 else members[0].fit
+    plain = Scores.of(fit, fit.z[:, 0])
     curved = reduce(add, (probe.curved for probe in members))
     voters = _voters(models, members)
-    fit = members[0].fit
     density = crowding(
         np.abs([probe.plain.effect - plain.effect for probe in outsiders]),
-        votes=len(voters),
+        members=len(members),
         natural_scale=float(np.linalg.norm(fit.y - plain.effect * fit.w) / np.linalg.norm(fit.w)),
     )
     luck = lucky_sets(
         np.array([probe.fit.std_error for probe in voters]),
         misfit=joint(*(probe.plain for probe in voters)).hansen()[0],
         density=density,
-        outsiders=len(outsiders),
+        outsiders=len(outsiders) + len(members) - len(voters),
     )
 
     consistency = reach = np.nan

@@ -36,7 +36,9 @@ class Models:
         roomy = ROWS_PER_CONTROL * (len(self.basis.lines) + len(self.basis.curves)) <= self.sample.n
         curves = self.basis.curves if roomy else chosen[~chosen.is_product]
         self._controls = Terms.join(self.basis.lines, curves, products)
-        self._projector = Projector(stack(self.sample.root, self.sample.weigh(self._controls.values)))
+        self._projector = Projector(
+            stack(self.sample.root, self.sample.weigh(self._controls.values))
+        )
         self.ends = self.sample.weigh(stack(y, w))
 
     def outcome_given(self, effect: float | None) -> OutcomeModel:
@@ -74,7 +76,9 @@ class Models:
         )
 
     def instrumented_by(self, covariates: Collection[int]) -> TwoStage:
-        return self.two_stage(covariates, self.first.terms.values[:, self.additive_terms(covariates)])
+        return self.two_stage(
+            covariates, self.first.terms.values[:, self.additive_terms(covariates)]
+        )
 
     @cached_property
     def curvature(self) -> TwoStage:

@@ -153,5 +153,7 @@ def _movement(models: Models, j: int) -> tuple[Array, Array]:
     if models.data.columns[j].kind == "binary" and np.ptp(push) > 0:
         low, high = (first.index - push + end for end in (push.min(), push.max()))
     else:
-        low, high = (baseline + sign * (surprise.std() + 1e-3 * first.index.std()) for sign in (-1, 1))
+        low, high = (
+            baseline + sign * (surprise.std() + 1e-3 * first.index.std()) for sign in (-1, 1)
+        )
     return baseline, surprise * (first.link(high) - first.link(low)) / (high - low)

@@ -5,13 +5,15 @@ from typing import Any
 import numpy as np
 
 from pycausal_iv.answers import AT_LEAST_ONE, answer, named_answer, union_of, validity
-from pycausal_iv.confidence import WHOLE_LINE
+from pycausal_iv.confidence import WHOLE_LINE, ConfidenceSet
 from pycausal_iv.data.dataset import Dataset
 from pycausal_iv.errors import quoted
 from pycausal_iv.instruments.candidates import candidate_rows
 from pycausal_iv.instruments.findings import Findings, search
 from pycausal_iv.instruments.sharpen import sharpen
 from pycausal_iv.results import Effect
+
+POOR_AGREEMENT = 0.1  # a p-value of Hansen's J
 
 
 def estimate(data: Dataset, *, level: float, seed: int) -> Effect:
@@ -58,12 +60,28 @@ def conclude(findings: Findings, level: float) -> Effect:
     )
 
 
+def allowance(findings: Findings, level: float) -> ConfidenceSet:
+    """What to add to the set in case one found instrument is slightly invalid.
+
+    That is nothing if they agree well, and otherwise the sets that leave each of them out.
+    """
+    members = findings.instruments
+    if findings.models.data.instruments or len(members) < 2:
+        return ConfidenceSet(())
+    fit, owners = findings.models.instrumented_by(members), findings.models.owners(members)
+    if fit.hansen()[1] >= POOR_AGREEMENT:
+        return ConfidenceSet(())
+    return union_of((fit.only(owners != j).pooled() for j in members), level)
+
+
 def _supported(findings: Findings, common: dict[str, Any]) -> Effect:
     models, data, (group,) = findings.models, findings.models.data, findings.backed
     separate = models.instrumented_by(group.members)
     fit = separate.pooled()
     bounds = fit.anderson_rubin(common["level"])
     sharper = sharpen(models, group.members, fit)
+    estimate = fit.estimate if sharper is None else float(np.clip(sharper, bounds.low, bounds.high))
+    bounds |= allowance(findings, common["level"])
     diagnostics = separate.diagnostics() | {"unsharpened_estimate": fit.estimate}
     evidence, assumptions = [], list(validity(data, group.members))
     if group.by_consistency:
@@ -89,7 +107,7 @@ def _supported(findings: Findings, common: dict[str, Any]) -> Effect:
         status="supported",
         reason=f"The instruments passed tests that could have rejected them: "
         f"{', and '.join(evidence)}.",
-        estimate=fit.estimate if sharper is None else float(np.clip(sharper, bounds.low, bounds.high)),
+        estimate=estimate,
         std_error=fit.std_error,
         confidence_set=bounds,
         instruments=group.members,

@@ -1,0 +1,1 @@
+"""DIV.VAE: learn an instrument Z and a confounder summary C from the covariates."""

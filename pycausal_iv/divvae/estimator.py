@@ -1,0 +1,159 @@
+"""The `DIVVAE` model, and the `divvae` and `divvae_paper` methods."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from pycausal_iv.answers import WEAK_F, answer
+from pycausal_iv.data.checks import check_settings
+from pycausal_iv.data.dataset import Dataset
+from pycausal_iv.data.prepare import encode_rows, prepare
+from pycausal_iv.divvae.ensemble import Ensemble, Training, train_ensemble
+from pycausal_iv.divvae.instrument import LearntFit, fit_learnt
+from pycausal_iv.divvae.settings import Settings
+from pycausal_iv.inference.ortho import flexible_controls
+from pycausal_iv.inference.sample import Array
+from pycausal_iv.instruments.findings import Findings, search
+from pycausal_iv.instruments.search import allowance, conclude
+from pycausal_iv.results import Effect
+
+SEARCH_ONLY = ("unsharpened_estimate", "std_error_classical", "std_error_hc1")
+
+
+class DIVVAE:
+    """Learn an instrument Z and a summary C of the other covariates, then estimate the effect.
+
+    With `objective="anchored"`, the instrument search decides what Z reads, and `effect_` carries
+    its status. `objective="paper"` lets both encoders read everything, and checks nothing. The
+    other keywords are the fields of `pycausal_iv.divvae.settings.Settings`.
+    """
+
+    effect_: Effect
+    ensemble_: Ensemble
+
+    def __init__(
+        self, objective: Any = "anchored", *, level: float = 0.95, seed: int = 0, **settings: Any
+    ) -> None:
+        check_settings(level=level, seed=seed)
+        self.settings = Settings(objective=objective, **settings)
+        self.level, self.seed = level, seed
+
+    def fit(self, data: Any, treatment: Hashable, outcome: Hashable, **roles: Any) -> Self:
+        """Train on a table. The other roles are those of `estimate_effect`."""
+        dataset = prepare(data, treatment=treatment, outcome=outcome, **roles)
+        if self.settings.objective == "paper":
+            training, effect = _as_published(dataset, self.settings, self.level, self.seed)
+        else:
+            findings = search(dataset)
+            training = _train_anchored(findings, self.settings, self.seed)
+            effect = _anchored(findings, conclude(findings, self.level), training, self.seed)
+        self.ensemble_, self.effect_ = training.ensemble, effect
+        return self
+
+    def transform(self, data: Any) -> tuple[Array, Array]:
+        """Return the posterior means of Z and of C, with a row for each row of `data`.
+
+        Covariates are matched by name. A row that lacks one comes back as NaN.
+        """
+        if not hasattr(self, "ensemble_"):
+            raise RuntimeError("Call fit before transform.")
+        x, complete = encode_rows(data, self.ensemble_.columns)
+        latents = np.full((len(complete), self.settings.z_size + self.settings.c_size), np.nan)
+        if complete.any():
+            latents[complete] = self.ensemble_.latents(x)
+        return latents[:, : self.settings.z_size], latents[:, self.settings.z_size :]
+
+
+def estimate(data: Dataset, *, level: float, seed: int, **options: Any) -> Effect:
+    settings = Settings(objective="anchored", **options)
+    findings = search(data)
+    found = conclude(findings, level)
+    if np.isnan(found.estimate):  # no network could change the answer
+        return replace(found, method="divvae")
+    return _anchored(findings, found, _train_anchored(findings, settings, seed), seed)
+
+
+def estimate_as_published(data: Dataset, *, level: float, seed: int, **options: Any) -> Effect:
+    return _as_published(data, Settings(objective="paper", **options), level, seed)[1]
+
+
+def _train_anchored(findings: Findings, settings: Settings, seed: int) -> Training:
+    data = findings.models.data
+    anchors = findings.instruments or findings.survivors
+    return train_ensemble(
+        data,
+        settings,
+        z_reads=anchors or data.others(data.ruled_out),
+        c_reads=data.others(anchors),
+        seed=seed,
+    )
+
+
+def _anchored(findings: Findings, found: Effect, training: Training, seed: int) -> Effect:
+    """Replace the search's numbers with those from the learnt instrument."""
+    if np.isnan(found.estimate):
+        return replace(found, method="divvae")
+    data, instruments = findings.models.data, findings.instruments
+    controls = flexible_controls(
+        [data.blocks[j] for j in data.others(instruments)],
+        data.outcome.values,
+        data.treatment.values,
+        data.matrix(instruments),
+        sample=data.sample,
+    )
+    # The head favours the rows that are easiest to move, which would change the estimand.
+    constant = not (data.outcome.binary or findings.models.outcome.effect_varies)
+    learnt = fit_learnt(data, training, controls, use_head=constant, seed=seed)
+    numbers = _numbers(learnt, training, found.level)
+    numbers["confidence_set"] |= allowance(findings, found.level)
+    numbers["diagnostics"] = {
+        **{key: value for key, value in found.diagnostics.items() if key not in SEARCH_ONLY},
+        **numbers["diagnostics"],
+        "search_estimate": found.estimate,
+    }
+    if learnt.fit.effective_f < WEAK_F or not numbers["confidence_set"].bounded:
+        numbers["status"] = "weak"
+        numbers["reason"] = (
+            f"The learnt instrument barely moves the treatment (effective F "
+            f"{learnt.fit.effective_f:.3g}). The confidence set is still valid, but the estimate "
+            "is not reliable. The method 'search' needs fewer rows."
+        )
+    return replace(found, method="divvae", **numbers)
+
+
+def _as_published(
+    data: Dataset, settings: Settings, level: float, seed: int
+) -> tuple[Training, Effect]:
+    z_reads = data.instruments or data.others(data.ruled_out)
+    training = train_ensemble(
+        data, settings, z_reads=z_reads, c_reads=data.others(data.instruments), seed=seed
+    )
+    learnt = fit_learnt(data, training, data.matrix(()), use_head=False, seed=seed)
+    return training, answer(
+        data,
+        method="divvae_paper",
+        level=level,
+        status="unchecked",
+        reason="Nothing in the paper's objective makes Z an instrument, and nothing here tests it. "
+        "The confidence set covers noise, not that bias.",
+        instruments=data.instruments,
+        assumptions=["The learnt Z is a valid instrument, given the learnt C."],
+        **_numbers(learnt, training, level),
+    )
+
+
+def _numbers(learnt: LearntFit, training: Training, level: float) -> dict[str, Any]:
+    return {
+        "estimate": learnt.fit.estimate,
+        "std_error": learnt.std_error,
+        "confidence_set": learnt.fit.anderson_rubin(level, extra_variance=learnt.spread**2),
+        "diagnostics": {
+            "effective_f": learnt.fit.effective_f,
+            "first_stage_f": learnt.fit.diagnostics()["first_stage_f"],
+            "training_spread": learnt.spread,
+            "training_steps": training.history.steps,
+            "held_out_loss": min(training.history.losses),
+        },
+    }

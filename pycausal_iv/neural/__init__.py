@@ -1,0 +1,1 @@
+"""Layers, likelihoods and the training loop that neural methods share."""
