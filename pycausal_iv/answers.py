@@ -150,9 +150,11 @@ def named_answer(
             **common,
         )
     reason = "You vouch for the instruments, and they move the treatment strongly."
-    if diagnostics.get("hansen_p_value", 1) < 1 - level or fit.estimate not in bounds:
-        # On its way to being empty, an Anderson-Rubin set shrinks and looks precise.
-        bounds |= fit.wald(level)
+    # On its way to being empty, an Anderson-Rubin set shrinks and looks precise.
+    wald = fit.wald(level)
+    if fit.k > 1 and (bounds.width < wald.width or fit.estimate not in bounds):
+        bounds |= wald
+    if diagnostics.get("hansen_p_value", 1) < 1 - level:
         reason += " They agree poorly with each other, so check each one's implied effect."
     weak = fit.effective_f < WEAK_F or not bounds.bounded
     if weak:

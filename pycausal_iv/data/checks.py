@@ -48,17 +48,18 @@ def check_identifiable(data: Dataset) -> None:
         _require_both_arms(variable, role)
         culprits = _exact_sum(gram, place, list(range(place)), names)
         if culprits := culprits or _recodings(variable.values, values[:, :width], names):
+            which = "one of them" if culprits[1:] else "that"
             raise DataError(
                 f"The {role} {variable.name!r} is determined exactly by {quoted(culprits)}, so "
-                f"nothing is left to learn from it. Leave {'one of them' if culprits[1:] else 'that'}"
-                " out of the covariates, or check that the right columns are named."
+                f"nothing is left to learn from it. Leave {which} out of the covariates, or "
+                "check that the right columns are named."
             )
 
     owners = data.owners(everything)
     for j in data.instruments:
         rest = np.flatnonzero(owners != j).tolist()
-        for place in np.flatnonzero(owners == j):
-            if culprits := _exact_sum(gram, int(place), rest, names):
+        for place in np.flatnonzero(owners == j).tolist():
+            if culprits := _exact_sum(gram, place, rest, names):
                 raise DataError(
                     f"The instrument {data.columns[j].name!r} repeats what is in "
                     f"{quoted(culprits)}, so it has no variation of its own. Leave one of them out."

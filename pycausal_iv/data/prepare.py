@@ -125,8 +125,9 @@ def _is_constant(series: pd.Series) -> bool:
 
 def _require_variation(series: pd.Series, role: str) -> None:
     if _is_constant(series):
+        value = format(series.iloc[0], "g" if series.dtype == float else "")
         raise DataError(
-            f"The {role} {series.name!r} is {series.iloc[0]} in all {len(series):,} rows used, so "
+            f"The {role} {series.name!r} is {value} in all {len(series):,} rows used, so "
             "it carries no information. Check whether a filter or missing values removed its other "
             "values, or pick another column."
         )

@@ -20,6 +20,7 @@ BASELINES = NO | {
 EXPOSED = YES | {"treated", "treatment", "active", "exposed", "case", "present", "positive"}
 NEGATION = re.compile(r"(not?[\s_-]|non)")
 GENOTYPE = re.compile(r"(([a-z])/?\2)+")  # case tells AA, Aa and aa apart
+DRESSED_NUMBER = r"[-+\u2212]?[$€£¥]? ?[-+]?\d[\d., ]*[%$€£]?"
 DATES = ("date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period")
 
 
@@ -66,6 +67,13 @@ def _from_labels(series: pd.Series) -> pd.Series:
                 f"{series.name!r} is mostly numbers, but also holds {quoted(labels[words])}. "
                 "Correct those values or make them missing. If the numbers are only labels, give "
                 "the column a categorical type."
+            )
+        dressed = labels.str.fullmatch(DRESSED_NUMBER).to_numpy(bool) & words
+        if 2 * counts[dressed].sum() > counts[words].sum():
+            raise DataError(
+                f"{series.name!r} holds numbers written as text, such as "
+                f"{quoted(labels[dressed][:2])}. Write them plainly, with a decimal point. If they "
+                "are only labels, give the column a categorical type."
             )
     merged, levels = pd.factorize(_unify(labels, keys).mask(keys == ""))
     tidy = pd.Categorical.from_codes(

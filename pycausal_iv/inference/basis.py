@@ -31,7 +31,7 @@ class Curves:
     def fit(cls, values: Array, count: int) -> "Curves":
         ordered = np.sort(values)
         knots, tied = np.unique(np.quantile(ordered, KNOTS), return_inverse=True)
-        count = min(count, len(knots) - 2, np.count_nonzero(np.diff(ordered)) - 1)
+        count = min(count, len(knots) - 2, int(np.count_nonzero(np.diff(ordered))) - 1)
         if count <= 0:
             return cls(knots, knots, 0)
         ranks = np.bincount(tied, KNOTS) / np.bincount(tied)

@@ -14,11 +14,15 @@ from pycausal_iv.instruments.models import Models
 from pycausal_iv.instruments.probe import TEST_LEVEL, Probe, Scores, joint
 
 MIN_TEST_STRENGTH = 20
-MAX_LUCKY_PASSES = 0.6
+MAX_LUCKY_COVARIATES = 0.6
+MAX_LUCKY_SETS = 0.2
 MIN_RIVAL_STRENGTH = 10
 RIVAL_MARGIN = 2.58  # standard errors
 RIVAL_ODDS = 10
+MIN_MEMBER_STRENGTH = 16  # weaker covariates agree with anything, so they stand alone
 MIN_VOTES = 3
+MIN_AGREEMENT = 0.05  # a p-value of Hansen's J
+MIN_GAP = 5  # standard errors
 MAX_LUCKY_AGREEMENTS = 0.05
 MIN_DEPENDENCE = 0.05
 
@@ -35,6 +39,7 @@ class Group:
     doubt: str  # why self-consistency is no evidence here; empty if it is
     votes: int
     luck: float  # how many sets of invalid covariates would be expected to do as well
+    distinct: bool  # tight, with no survivor just outside: unlike a slice of a crowd
 
     @property
     def by_consistency(self) -> bool:
@@ -42,7 +47,7 @@ class Group:
 
     @property
     def by_agreement(self) -> bool:
-        return self.votes >= MIN_VOTES and self.luck < MAX_LUCKY_AGREEMENTS
+        return self.votes >= MIN_VOTES and self.distinct and self.luck < MAX_LUCKY_AGREEMENTS
 
     @property
     def backed(self) -> bool:
@@ -52,12 +57,18 @@ class Group:
 def weigh(models: Models, members: Sequence[Probe], outsiders: Sequence[Probe]) -> Group:
     """Judge a group against the other relevant covariates, rejected or not."""
     covariates = [probe.covariate for probe in members]
-    fit = models.instrumented_by(covariates).pooled() if len(members) > 1 else members[0].fit
+    fit, agreement = members[0].fit, 1.0
+    if len(members) > 1:
+        separate = models.instrumented_by(covariates)
+        fit, agreement = separate.pooled(), separate.hansen()[1]
     plain = Scores.of(fit, fit.z[:, 0])
     curved = reduce(add, (probe.curved for probe in members))
     voters = _voters(models, members)
+    # One that is rejected only for its shape may well imply the right effect.
+    outsiders = [probe for probe in outsiders if not (probe.objection and probe.consistent)]
+    distances = np.abs([probe.plain.effect - plain.effect for probe in outsiders])
     density = crowding(
-        np.abs([probe.plain.effect - plain.effect for probe in outsiders]),
+        distances,
         members=len(members),
         natural_scale=float(np.linalg.norm(fit.y - plain.effect * fit.w) / np.linalg.norm(fit.w)),
     )
@@ -77,12 +88,18 @@ def weigh(models: Models, members: Sequence[Probe], outsiders: Sequence[Probe]) 
             doubt = "it passes only if the effect is allowed to vary, which weakens the test"
         elif outvoted:
             doubt = "the other covariates point to a different effect"
-        elif (luck := luck * min(1, 2 * reach * density)) > MAX_LUCKY_PASSES:
-            doubt = "an invalid covariate could easily pass a test this imprecise"
-        elif models.outcome_given(plain.effect).interacts(covariates):
-            doubt = "it interacts with other covariates in the outcome"
+        elif agreement < TEST_LEVEL / 2:
+            doubt = "it agrees poorly with the covariates nearest to it"
         else:
-            doubt = ""
+            passing = min(1, 2 * reach * density)
+            luck *= passing
+            alone = passing * (len(members) + len(outsiders))
+            if alone > MAX_LUCKY_COVARIATES and luck > MAX_LUCKY_SETS:
+                doubt = "an invalid covariate could easily pass a test this imprecise"
+            elif models.outcome_given(plain.effect).interacts(covariates):
+                doubt = "it interacts with other covariates in the outcome"
+            else:
+                doubt = ""
     return Group(
         members=tuple(covariates),
         strength=plain.strength,
@@ -92,6 +109,12 @@ def weigh(models: Models, members: Sequence[Probe], outsiders: Sequence[Probe]) 
         doubt=doubt,
         votes=len(voters),
         luck=luck,
+        distinct=agreement >= MIN_AGREEMENT
+        and all(
+            distance > MIN_GAP * np.hypot(probe.fit.std_error, fit.std_error)
+            for probe, distance in zip(outsiders, distances, strict=True)
+            if probe.plain.strength >= MIN_MEMBER_STRENGTH and not probe.objection
+        ),
     )
 
 
@@ -110,7 +133,8 @@ def _against_rival(
     rival = Scores.of(fit, without(fit.z[:, 0], own))
     if rival.strength < MIN_RIVAL_STRENGTH:
         return reach, False
-    reach = min(reach, RIVAL_MARGIN * _gap_error(rival, plain))
+    if not models.data.outcome.binary:  # risks never add up, so the rival may be far off
+        reach = min(reach, RIVAL_MARGIN * _gap_error(rival, plain))
     if abs(_gap(rival, plain)) < RIVAL_MARGIN:
         return reach, False
     log_odds = (_gap(curved, rival) ** 2 - _gap(curved, plain) ** 2) / 2
@@ -135,7 +159,7 @@ def _voters(models: Models, members: Sequence[Probe]) -> list[Probe]:
         return list(members)
     members = sorted(members, key=lambda probe: probe.fit.std_error)
     covariates, sample = [probe.covariate for probe in members], models.sample
-    pushes = sample.weigh(stack(*map(models.push, covariates)))
+    pushes = sample.weigh(stack(*map(models.first.push, covariates)))
     pushes = without(pushes, orthonormal(sample.root[:, None]))
     bar = max(MIN_DEPENDENCE, np.sqrt(special.chdtri(1, 0.01 / len(members) ** 2) / sample.n))
     correlations = [np.corrcoef(x.T) for x in (pushes, models.residuals(pushes, covariates))]

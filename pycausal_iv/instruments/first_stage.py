@@ -1,6 +1,6 @@
 """The expected treatment given the covariates, as a link function of an index."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,7 @@ from scipy import special
 from pycausal_iv.inference.basis import Basis, Curves, Terms
 from pycausal_iv.inference.moments import Moments
 from pycausal_iv.inference.projection import orthonormal, solve, stack, without
-from pycausal_iv.inference.sample import Array, Sample
+from pycausal_iv.inference.sample import Array, Mask, Sample
 from pycausal_iv.inference.sieve import select_terms
 
 Link = Callable[[Array], Array]
@@ -31,10 +31,19 @@ class FirstStage:
     def expected(self) -> Array:
         return self.link(self.index)
 
+    def additive(self, covariates: Collection[int]) -> Mask:
+        """The lines and curves in these covariates."""
+        return self.terms.involving(covariates) & ~self.terms.is_product
+
+    def push(self, j: int) -> Array:
+        """What covariate `j` adds to the index on its own."""
+        terms = self.additive([j])
+        return self.terms.values[:, terms] @ self.coefficients[terms]
+
 
 def fit_first_stage(basis: Basis, w: Array, *, binary: bool, sample: Sample) -> FirstStage:
     """Fit on the covariates' lines, add the terms that this fit misses, and fit again."""
-    target = 1.0 * (w > 0) if binary else w
+    target = (w > 0).astype(float) if binary else w
     fit = _fit_logistic if binary else _fit_single_index
     first = fit(basis.lines, target, sample)
     slope = _slope(first.link, first.index)

@@ -5,11 +5,9 @@ from functools import cache
 
 import numpy as np
 
-from pycausal_iv.instruments.evidence import Group, weigh
+from pycausal_iv.instruments.evidence import MIN_MEMBER_STRENGTH, Group, weigh
 from pycausal_iv.instruments.models import Models
 from pycausal_iv.instruments.probe import TEST_LEVEL, Probe, joint
-
-MIN_MEMBER_STRENGTH = 16  # weaker covariates agree with anything, so they stand alone
 
 
 def find_groups(models: Models, probes: Sequence[Probe]) -> list[Group]:

@@ -10,7 +10,7 @@ from pycausal_iv.inference.basis import Basis, Terms
 from pycausal_iv.inference.projection import Projector, stack
 from pycausal_iv.inference.sample import Array, Indices, Mask
 from pycausal_iv.inference.two_stage import TwoStage
-from pycausal_iv.instruments.first_stage import fit_first_stage
+from pycausal_iv.instruments.first_stage import FirstStage, fit_first_stage
 from pycausal_iv.instruments.outcome import OutcomeModel, fit_outcome
 
 ROWS_PER_CONTROL = 10
@@ -54,18 +54,9 @@ class Models:
         """Residuals on the controls that do not involve these covariates."""
         return self._projector.residuals(weighted, self.controls_without(covariates))
 
-    def additive_terms(self, covariates: Collection[int]) -> Mask:
-        """The first stage's lines and curves in these covariates."""
-        return self.first.terms.involving(covariates) & ~self.first.terms.is_product
-
     def owners(self, covariates: Collection[int]) -> Indices:
         """The covariate behind each instrument of `instrumented_by(covariates)`."""
-        return self.first.terms.owners[self.additive_terms(covariates), 0]
-
-    def push(self, j: int) -> Array:
-        """What covariate `j` adds to the first stage's index on its own."""
-        terms = self.additive_terms([j])
-        return self.first.terms.values[:, terms] @ self.first.coefficients[terms]
+        return self.first.terms.owners[self.first.additive(covariates), 0]
 
     def two_stage(self, covariates: Collection[int], z: Array) -> TwoStage:
         """The fit with unweighted instruments `z`, controlling for all the other covariates."""
@@ -77,10 +68,17 @@ class Models:
 
     def instrumented_by(self, covariates: Collection[int]) -> TwoStage:
         return self.two_stage(
-            covariates, self.first.terms.values[:, self.additive_terms(covariates)]
+            covariates, self.first.terms.values[:, self.first.additive(covariates)]
         )
 
     @cached_property
     def curvature(self) -> TwoStage:
         """The fit whose instrument is what no sum of controls explains of the first stage."""
         return self.two_stage((), self.first.expected)
+
+    @cached_property
+    def risk(self) -> FirstStage:
+        """A logistic model of a binary outcome, in the form of a first stage."""
+        return fit_first_stage(
+            self.basis, self.data.outcome.values, binary=True, sample=self.sample
+        )

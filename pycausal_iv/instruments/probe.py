@@ -10,6 +10,7 @@ from pycausal_iv.inference.moments import Moments
 from pycausal_iv.inference.projection import orthonormal, stack, without
 from pycausal_iv.inference.sample import Array
 from pycausal_iv.inference.two_stage import TwoStage
+from pycausal_iv.instruments.first_stage import FirstStage
 from pycausal_iv.instruments.models import Models
 
 RELEVANCE_LEVEL = 0.05  # the chance that any idle covariate counts as relevant
@@ -100,9 +101,11 @@ def probe(models: Models, j: int, fit: TwoStage) -> Probe:
     The curved instrument is the covariate's surprise times the slope of the first stage, and that
     slope depends on the other covariates alone. Every curve in the covariate itself is removed
     from it, because a confounder with a curved effect could pass a test that rested on those.
+    So is the pattern that a direct path would leave in a binary outcome, whose risk also moves
+    more in some rows than in others.
     """
     sample, basis = models.sample, models.basis
-    baseline, movement = _movement(models, j)
+    baseline, movement = _movement(models, models.first, j)
     own = stack(*(t.values[:, t.involving([j])] for t in (basis.lines, basis.curves)))
     bends = sample.weigh(stack(baseline, Curves.fit(baseline, BASELINE_CURVES)(baseline)))
     tilted = fit.z[:, 0] * (baseline - baseline.mean())
@@ -114,7 +117,11 @@ def probe(models: Models, j: int, fit: TwoStage) -> Probe:
     y, w, z = without(stack(fit.y, fit.w, fit.z), bends).T
     rest = without(rest[:, :split], bends)
     own = orthonormal(rest[:, 3:])
-    curved, tilted = without(rest[:, :2], own).T
+    direct = own
+    if models.data.outcome.binary:
+        path = models.residuals(_movement(models, models.risk, j)[1][:, None], [j])
+        direct = orthonormal(stack(own, without(path, bends)))
+    curved, tilted = without(rest[:, :2], direct).T
     if curved @ curved < 1e-8 * (movement @ movement):
         curved = np.zeros(sample.n)
     tested = replace(fit, y=y, w=w)
@@ -137,11 +144,11 @@ def probe(models: Models, j: int, fit: TwoStage) -> Probe:
     )
 
 
-def _movement(models: Models, j: int) -> tuple[Array, Array]:
+def _movement(models: Models, first: FirstStage, j: int) -> tuple[Array, Array]:
     """The index with covariate `j` at its expected value, and how far its surprise moves W."""
-    first, sample = models.first, models.sample
-    additive, involved = models.additive_terms([j]), first.terms.involving([j])
-    push = models.push(j)
+    sample = models.sample
+    additive, involved = first.additive([j]), first.terms.involving([j])
+    push = first.push(j)
     products = np.flatnonzero(involved & ~additive)
     pairs = first.terms.factors[products]
     pairs = np.where(first.terms.owners[products, :1] == j, pairs, pairs[:, ::-1])

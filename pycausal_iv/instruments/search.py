@@ -1,5 +1,6 @@
 """The `search` method: turn the findings into an effect and a verdict."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,14 @@ def conclude(findings: Findings, level: float) -> Effect:
     }
     if data.instruments:
         fit = findings.models.instrumented_by(data.instruments)
-        return named_answer(data, fit, owners=findings.models.owners(data.instruments), **common)
+        effect = named_answer(data, fit, owners=findings.models.owners(data.instruments), **common)
+        probes = findings.probes
+        if suspect := [j for j in data.instruments if j in probes and probes[j].objection]:
+            warning = (
+                f"But the search would reject {quoted(data.names(suspect))}: see the candidates."
+            )
+            effect = replace(effect, reason=f"{effect.reason} {warning}")
+        return effect
     if findings.instruments:
         return _supported(findings, common)
     if survivors := findings.survivors:

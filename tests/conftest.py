@@ -1,0 +1,32 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from threadpoolctl import threadpool_limits
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_thread():
+    """The matrices here are small, and threads only get in each other's way."""
+    with threadpool_limits(1):
+        yield
+
+
+@pytest.fixture
+def assert_rate():
+    def check(hits, rate):
+        low, high = stats.binom.interval(0.999, len(hits), rate)
+        assert low <= sum(hits) <= high, f"{sum(hits)} of {len(hits)}; expected {low:g} to {high:g}"
+
+    return check
+
+
+@pytest.fixture
+def table():
+    """A binary treatment with effect 2, an instrument z, and two confounders."""
+    rng = np.random.default_rng(0)
+    z, x, u, noise = rng.normal(size=(4, 600))
+    group = rng.choice(["north", "south", "east"], 600)
+    w = (1.5 * z + x + u + (group == "east") > 0).astype(int)
+    y = 2 * w + x + u + 2 * (group == "south") + noise
+    return pd.DataFrame({"z": z, "x": x, "group": group, "w": w, "y": y})
