@@ -34,10 +34,10 @@ class DIVVAE:
     ensemble_: Ensemble
 
     def __init__(
-        self, objective: Any = "anchored", *, level: float = 0.95, seed: int = 0, **settings: Any
+        self, objective: str = "anchored", *, level: float = 0.95, seed: int = 0, **settings: Any
     ) -> None:
         check_settings(level=level, seed=seed)
-        self.settings = Settings(objective=objective, **settings)
+        self.settings = Settings.of(objective, **settings)
         self.level, self.seed = level, seed
 
     def fit(self, data: Any, treatment: Hashable, outcome: Hashable, **roles: Any) -> Self:
@@ -67,7 +67,7 @@ class DIVVAE:
 
 
 def estimate(data: Dataset, *, level: float, seed: int, **options: Any) -> Effect:
-    settings = Settings(objective="anchored", **options)
+    settings = Settings.of("anchored", **options)
     findings = search(data)
     found = conclude(findings, level)
     if np.isnan(found.estimate):  # no network could change the answer
@@ -76,7 +76,7 @@ def estimate(data: Dataset, *, level: float, seed: int, **options: Any) -> Effec
 
 
 def estimate_as_published(data: Dataset, *, level: float, seed: int, **options: Any) -> Effect:
-    return _as_published(data, Settings(objective="paper", **options), level, seed)[1]
+    return _as_published(data, Settings.of("paper", **options), level, seed)[1]
 
 
 def _train_anchored(findings: Findings, settings: Settings, seed: int) -> Training:
@@ -130,7 +130,7 @@ def _as_published(
     training = train_ensemble(
         data, settings, z_reads=z_reads, c_reads=data.others(data.instruments), seed=seed
     )
-    learnt = fit_learnt(data, training, data.matrix(()), use_head=False, seed=seed)
+    learnt = fit_learnt(data, training, data.matrix(()), use_head=True, seed=seed)
     return training, answer(
         data,
         method="divvae_paper",

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 
@@ -12,6 +12,8 @@ LEAST = {
     **dict.fromkeys(("z_size", "c_size", "width", "depth", "max_steps", "patience"), 1),
     **dict.fromkeys(("folds", "repeats", "batch_size"), 2),
 }
+# With room in C for all the covariates, the paper's objective leaves nothing useful for Z.
+PAPER_DEFAULTS = {"c_size": 3, "orthogonality": 1.0}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +36,12 @@ class Settings:
     patience: int = 3
     device: str | torch.device = "cpu"
     progress: bool | None = None  # None shows a bar only on a terminal or in a notebook
+
+    @classmethod
+    def of(cls, objective: Any, **chosen: Any) -> "Settings":
+        """Fill in the defaults that suit the objective."""
+        defaults: dict[str, Any] = PAPER_DEFAULTS if objective == "paper" else {}
+        return cls(objective=objective, **(defaults | chosen))
 
     def __post_init__(self) -> None:
         if self.objective not in ("anchored", "paper"):

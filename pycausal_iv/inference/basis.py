@@ -9,7 +9,7 @@ from pycausal_iv.inference.projection import stack
 from pycausal_iv.inference.sample import Array, Indices, Mask
 
 MAX_CURVE_TERMS = 400
-MAX_CURVE_CELLS = 2e7
+MAX_CURVE_CELLS = 1.5e7
 TAIL = 0.005
 KNOTS = np.linspace(TAIL, 1 - TAIL, 21)
 

@@ -37,8 +37,10 @@ def ortho_iv(
     if not controls.shape[1]:
         return TwoStage.given(controls, y=y, w=w, z=z, sample=sample)
     controls = standardised(controls)
+    centred = standardised(z)
+    basis = orthonormal(centred)  # econml needs instruments of full rank
     model = Ridge(alpha=0.1) if learner is None else learner
-    several = learner is not None and z.shape[1] > 1
+    several = learner is not None and basis.shape[1] > 1
     fitted = OrthoIV(
         model_y_xw=model,
         model_t_xw=model,
@@ -49,7 +51,7 @@ def ortho_iv(
     ).fit(
         y / y.std(),
         w / w.std(),
-        Z=standardised(z),
+        Z=basis * sample.n**0.5,
         W=controls,
         sample_weight=None if (sample.weights == 1).all() else sample.weights,
         cache_values=True,
@@ -57,7 +59,11 @@ def ortho_iv(
     )
     rest = sample.weigh(stack(*(part.reshape(sample.n, -1) for part in fitted.residuals_[:3])))
     return TwoStage(
-        y=rest[:, 0] * y.std(), w=rest[:, 1] * w.std(), z=rest[:, 2:], sample=sample, controls=1
+        y=rest[:, 0] * y.std(),
+        w=rest[:, 1] * w.std(),
+        z=rest[:, 2:] @ (basis.T @ centred) / sample.n**0.5,
+        sample=sample,
+        controls=1,
     )
 
 

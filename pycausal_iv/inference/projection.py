@@ -1,7 +1,6 @@
 """Least-squares residuals, safe when the regressors are collinear."""
 
 import numpy as np
-from scipy import linalg
 
 from pycausal_iv.inference.sample import Array, Mask
 
@@ -35,8 +34,7 @@ def solve(gram: Array, moments: Array) -> Array:
     """Solve normal equations, with a ridge too small to matter unless they are singular."""
     norms = _norms(gram)
     scaled = gram / np.outer(norms, norms) + RIDGE * np.eye(len(gram))
-    factor = linalg.cho_factor(scaled, check_finite=False)
-    return (linalg.cho_solve(factor, (moments.T / norms).T, check_finite=False).T / norms).T
+    return (np.linalg.solve(scaled, (moments.T / norms).T).T / norms).T
 
 
 def _norms(gram: Array) -> Array:

@@ -24,22 +24,39 @@ def select_terms(
     round shortlists products by their score against the current residuals, then adds curves and
     shortlisted products one at a time while the best clears a Bonferroni threshold.
     """
-    chosen = basis.curves[:0]
+    chosen = basis.curves[np.arange(0)]
     if not len(basis.lines):
         return chosen
     curve_bar = special.chdtri(1, CURVE_LEVEL / max(len(basis.curves), 1))
     product_bar = special.chdtri(1, PRODUCT_LEVEL / max(len(basis.factors) ** 2 / 2, 1))
+    curves = basis.curves.values if (root == 1).all() else basis.curves.values * root[:, None]
+    among_curves = curves.T @ curves
     for _ in range(ROUNDS):
         known = stack(np.ones(sample.n), fixed, chosen.values)
         known *= root[:, None]
-        residual = target - known @ solve(known.T @ known, known.T @ target)
-        pool = Terms.join(basis.curves, basis.products(_shortlist(basis, residual * root)))
-        bars = np.where(pool.is_product, product_bar, curve_bar)
-        room = sample.n // ROWS_PER_TERM - len(chosen)
-        taken = _forward(known, pool.values * root[:, None], residual, bars, room, sample)
+        among_known = known.T @ known
+        residual = target - known @ solve(among_known, known.T @ target)
+        shortlist = basis.products(_shortlist(basis, residual * root))
+        products = shortlist.values * root[:, None]
+
+        across = curves.T @ products
+        gram = np.block([[among_curves, across], [across.T, products.T @ products]])
+        overlap = np.hstack([known.T @ curves, known.T @ products])
+        noise = np.concatenate([_noise(part, residual, sample) for part in (curves, products)])
+        plain = np.diag(gram) * (residual @ residual) / sample.n
+        bars = np.repeat([curve_bar, product_bar], [len(basis.curves), len(shortlist)])
+        bars *= np.maximum(1, np.divide(noise, plain, out=np.ones(len(bars)), where=plain > 0))
+        taken = _forward(
+            gram - overlap.T @ solve(among_known, overlap),
+            np.concatenate([residual @ curves, residual @ products]),
+            total=residual @ residual,
+            bars=bars / max(sample.n - known.shape[1], 1),
+            floors=MIN_NEW_VARIANCE * np.diag(gram),
+        )[: max(sample.n // ROWS_PER_TERM - len(chosen), 0)]
         if not len(taken):
             break
-        chosen = Terms.join(chosen, pool[taken])
+        place = taken - len(basis.curves)
+        chosen = Terms.join(chosen, basis.curves[taken[place < 0]], shortlist[place[place >= 0]])
     return chosen
 
 
@@ -47,30 +64,28 @@ def _shortlist(basis: Basis, scores: Array) -> Indices:
     """The pairs of factors whose products line up best with the residuals."""
     factors, owners = basis.factors.values, basis.factors.owners[:, 0]
     scored = factors * scores[:, None]
-    variance = np.square(factors).T @ np.square(scored)
+    sums = factors.T @ scored
+    scored *= factors
+    variance = scored.T @ scored
     pairs = np.argwhere(np.triu(owners[:, None] != owners) & (variance > 0))
     left, right = pairs.T
-    strength = (factors.T @ scored)[left, right] ** 2 / variance[left, right]
-    return pairs[np.argsort(-strength)[:SHORTLIST]]
+    return pairs[np.argsort(-(sums[left, right] ** 2) / variance[left, right])[:SHORTLIST]]
 
 
-def _forward(
-    known: Array, pool: Array, residual: Array, bars: Array, room: int, sample: Sample
-) -> Indices:
-    """Greedy selection on the Gram matrix, with gains deflated for unequal or clustered noise."""
-    size = np.einsum("ij,ij->j", pool, pool)
-    pool -= (solve(known.T @ known, known.T @ pool).T @ known.T).T
-    gram, moments, total = pool.T @ pool, pool.T @ residual, residual @ residual
-    floor = RIDGE * total
-    scores = sample.totals(pool * residual[:, None])
-    robust = np.einsum("ij,ij->j", scores, scores)
-    plain = np.diag(gram) * total / sample.n
-    bars = bars * np.maximum(1, np.divide(robust, plain, out=np.ones(len(bars)), where=plain > 0))
+def _noise(terms: Array, residual: Array, sample: Sample) -> Array:
+    """The variance of each term's score, allowing for unequal or clustered noise."""
+    scores = (sample.totals(term * residual) for term in terms.T)
+    return np.array([score @ score for score in scores])
+
+
+def _forward(gram: Array, moments: Array, *, total: float, bars: Array, floors: Array) -> Indices:
+    """Take terms while one explains more than its bar's share of what is left of `total`."""
     taken: list[int] = []
-    while len(taken) < min(room, len(bars)) and total > floor:
-        fresh = np.diag(gram) > MIN_NEW_VARIANCE * size
+    exhausted = RIDGE * total
+    while len(bars) and total > exhausted:
+        fresh = np.diag(gram) > floors
         gains = np.divide(moments**2, np.diag(gram), out=np.zeros(len(bars)), where=fresh)
-        gains[gains * (sample.n - known.shape[1] - len(taken)) <= bars * total] = 0
+        gains[gains <= bars * total] = 0
         best = int(gains.argmax())
         if not gains[best]:
             break

@@ -35,10 +35,11 @@ class Models:
         products = self.outcome.terms[self.outcome.terms.is_product]
         roomy = ROWS_PER_CONTROL * (len(self.basis.lines) + len(self.basis.curves)) <= self.sample.n
         curves = self.basis.curves if roomy else chosen[~chosen.is_product]
-        self._controls = Terms.join(self.basis.lines, curves, products)
-        self._projector = Projector(
-            stack(self.sample.root, self.sample.weigh(self._controls.values))
-        )
+        parts = (self.basis.lines, curves, products)
+        self._owners = np.vstack([part.owners for part in parts])
+        controls = stack(np.ones(self.sample.n), *(part.values for part in parts))
+        controls *= self.sample.root[:, None]
+        self._projector = Projector(controls)
         self.ends = self.sample.weigh(stack(y, w))
 
     def outcome_given(self, effect: float | None) -> OutcomeModel:
@@ -48,7 +49,7 @@ class Models:
         )
 
     def controls_without(self, covariates: Collection[int]) -> Mask:
-        return np.append(True, ~self._controls.involving(covariates))
+        return np.append(True, ~np.isin(self._owners, list(covariates)).any(axis=1))
 
     def residuals(self, weighted: Array, covariates: Collection[int]) -> Array:
         """Residuals on the controls that do not involve these covariates."""
