@@ -136,7 +136,8 @@ data = civ.simulate.draw(n=200_000, seed={SEED}).data
 start = time.perf_counter()
 effect = civ.estimate_effect(data, "w", "y", method="{method}")
 peak = int(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1]) / 1e6
-print(f"{method}, n=200,000: {{effect.status}}, {{time.perf_counter() - start:.1f}} s, {{peak:.2f}} GB")
+took = time.perf_counter() - start
+print(f"{method}, n=200,000: {{effect.status}}, {{took:.1f}} s, {{peak:.2f}} GB")
 """
         subprocess.run([sys.executable, "-c", script], check=True)
 

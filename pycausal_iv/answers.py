@@ -7,11 +7,11 @@ from typing import Any
 from pycausal_iv.confidence import ConfidenceSet
 from pycausal_iv.data.dataset import Dataset
 from pycausal_iv.errors import DataError, quoted
-from pycausal_iv.inference.sample import Indices
 from pycausal_iv.inference.two_stage import TwoStage
 from pycausal_iv.results import Candidate, Effect, Status
 
 WEAK_F = 10
+STRONG_F = 25
 MOVED_ROWS = "averaged over rows in proportion to how much the instruments move their treatment"
 
 
@@ -112,15 +112,11 @@ def named_answer(
     method: str,
     level: float,
     assumptions: Iterable[str] = (),
-    owners: Indices | None = None,
     candidates: Iterable[Candidate] | None = None,
 ) -> Effect:
-    """Judge instruments that the user vouches for.
-
-    `owners` gives the covariate behind each column of `fit.z`, if those are not just their blocks.
-    """
-    owners = data.owners(data.instruments) if owners is None else owners
-    alone = {j: fit.only(owners == j).pooled() for j in data.instruments}
+    """Judge instruments that the user vouches for. `fit.z` has a column for each of their own."""
+    owners = data.owners(data.instruments)
+    alone = {j: fit.only(owners == j) for j in data.instruments}
     if candidates is None:
         candidates = [
             describe(data, j, alone[j], level, verdict="named", reason="You vouch for it.")
@@ -150,17 +146,21 @@ def named_answer(
             **common,
         )
     reason = "You vouch for the instruments, and they move the treatment strongly."
-    # On its way to being empty, an Anderson-Rubin set shrinks and looks precise.
-    wald = fit.wald(level)
-    if fit.k > 1 and (bounds.width < wald.width or fit.estimate not in bounds):
-        bounds |= wald
+    if fit.k > 1:
+        # A set on several instruments wastes power when they are strong, and on its way to being
+        # empty it shrinks and looks precise.
+        wald, pooled = fit.wald(level), fit.pooled().anderson_rubin(level)
+        if fit.effective_f >= STRONG_F and fit.estimate in pooled:
+            bounds = pooled
+        elif bounds.width < wald.width or fit.estimate not in bounds:
+            bounds |= wald
     if diagnostics.get("hansen_p_value", 1) < 1 - level:
         reason += " They agree poorly with each other, so check each one's implied effect."
     weak = fit.effective_f < WEAK_F or not bounds.bounded
     if weak:
         reason = (
-            f"The instruments barely move the treatment (effective F {fit.effective_f:.3g}). The "
-            "confidence set is still valid, but the estimate and its error are not reliable."
+            "The instruments barely move the treatment, or move it in too few rows or clusters. "
+            "The confidence set is still valid, but the estimate and its error are not reliable."
         )
     return answer(
         data,

@@ -25,6 +25,8 @@ def first_is(column, value):
         ({}, {"instruments": "z", "not_instruments": "z"}, "'z' is given as both"),
         ({}, {"method": "magic"}, "no method 'magic'"),
         ({}, {"method": "tsls"}, "needs instruments"),
+        ({}, {"instrument": "z"}, "unexpected keyword argument 'instrument'"),
+        ({}, {"method": "divvae", "widht": 3}, "no setting 'widht'"),
         ({}, {"level": 95}, "level cannot be 95"),
         ({}, {"seed": -1}, "seed cannot be -1"),
         ({"w": 1}, {}, "treatment 'w' is 1 in all 600 rows"),

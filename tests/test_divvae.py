@@ -124,8 +124,10 @@ def test_a_seed_fixes_the_fit_and_nothing_global_is_used(mixed):
     assert not pyro.get_param_store().keys()
 
 
-def test_unseen_labels_are_refused(mixed):
+def test_other_spellings_of_labels_are_read_and_unseen_labels_refused(mixed):
     model = civ.DIVVAE(max_steps=10).fit(mixed, "w", "y")
+    respelt = mixed.assign(C3=mixed.C3.astype(int), C5=mixed.C5.str.upper())
+    np.testing.assert_array_equal(model.transform(respelt)[1], model.transform(mixed)[1])
     with pytest.raises(civ.DataError, match="'C5' holds 'e'"):
         model.transform(mixed.assign(C5="e"))
 

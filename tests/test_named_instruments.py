@@ -180,6 +180,15 @@ def test_sets_cover_under_heteroskedasticity(design, assert_rate):
     assert_rate([1 in effect.confidence_set for effect in fits], 0.95)
 
 
+def test_sets_on_several_strong_instruments_cover_no_more_than_they_say(assert_rate):
+    draws = (civ.simulate.draw("continuous", n=1000, seed=seed) for seed in range(600))
+    fits = (
+        civ.estimate_effect(draw.data, "w", "y", instruments=draw.instruments, method="tsls")
+        for draw in draws
+    )
+    assert_rate([1.5 in effect.confidence_set for effect in fits], 0.95)
+
+
 @pytest.mark.parametrize("method", ["tsls", "ortho_iv", "search"])
 def test_instruments_that_contradict_each_other_are_ambiguous(method):
     effect = civ.estimate_effect(
@@ -202,7 +211,7 @@ def test_a_set_that_is_nearly_empty_does_not_look_precise():
         if effect.status == "supported":
             assert effect.estimate in effect.confidence_set
             narrowest = min(narrowest, effect.confidence_set.width / effect.std_error)
-    assert 2 * 1.959 < narrowest < 5
+    assert narrowest == pytest.approx(2 * 1.96, rel=0.02)
 
 
 @pytest.mark.parametrize("method", ["tsls", "ortho_iv", "search"])
@@ -210,3 +219,18 @@ def test_a_noise_instrument_is_weak(method):
     data = noisy(1, n=1000, strength=0).drop(columns="g")
     effect = civ.estimate_effect(data, "w", "y", instruments="z", method=method)
     assert (effect.status, effect.confidence_set.bounded) == ("weak", False)
+
+
+@pytest.mark.parametrize("method", ["tsls", "search"])
+@pytest.mark.parametrize("flagged", [1, 2])
+def test_an_instrument_that_flags_a_row_or_two_adds_no_certainty(method, flagged):
+    alone, beside = [], []
+    for seed in range(40):
+        data = noisy(seed, n=1000, strength=1).assign(rare=np.arange(1000) < flagged)
+        roles = {"covariates": ["x"], "method": method}
+        alone.append(civ.estimate_effect(data, "w", "y", instruments="rare", **roles).status)
+        beside.append(
+            civ.estimate_effect(data, "w", "y", instruments=["z", "rare"], **roles).status
+        )
+    assert set(alone) == {"weak"}
+    assert beside.count("supported") >= 38

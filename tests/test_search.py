@@ -137,3 +137,35 @@ def test_weights_undo_sampling_on_the_outcome():
     weighted = civ.estimate_effect(kept, "w", "y", weights="k")
     assert (weighted.status, 1.5 in weighted.confidence_set) == ("supported", True)
     assert weighted.confidence_set.width < 0.5
+
+
+@pytest.mark.parametrize("kind", ["count", "censored"])
+def test_confounders_of_a_bounded_outcome_do_not_pass_for_instruments(kind):
+    statuses = []
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=(5000, 4))
+        w, index = rng.binomial(1, expit(x @ [1.2, 0.9, 0.6, 0.4] - 1)), x @ [0.2, 0.5, 0.4, 0.1]
+        y = (
+            rng.poisson(np.exp(index))
+            if kind == "count"
+            else (index + rng.normal(size=5000)).clip(0)
+        )
+        statuses.append(civ.estimate_effect(pd.DataFrame(x).assign(w=w, y=y), "w", "y").status)
+    assert statuses.count("supported") <= 2
+
+
+def test_row_order_changes_nothing_in_a_balanced_design():
+    data = civ.simulate.draw("plain", n=6000, seed=6).data.assign(site=["a", "b", "c"] * 2000)
+    data["y"] += data.site.map({"a": 0, "b": 1, "c": -1}) * (1 + 0.2 * data.C1)
+    first, second = (civ.estimate_effect(rows, "w", "y") for rows in (data, data[::-1]))
+    assert first.estimate == pytest.approx(second.estimate, rel=1e-6)
+
+
+def test_labels_of_noise_or_of_the_clusters_are_irrelevant_and_look_it(table):
+    rng = np.random.default_rng(0)
+    noise = {f"c{k}": rng.choice(list("abcdefgh"), 600) for k in range(6)}
+    data = table.assign(**noise, g=np.arange(600) % 30, site=pd.Categorical(np.arange(600) % 30))
+    rows = civ.estimate_effect(data, "w", "y", cluster="g").candidates.loc[[*noise, "site"]]
+    assert set(rows.verdict) == {"irrelevant"}
+    assert rows.strength.max() < 4

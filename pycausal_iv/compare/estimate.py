@@ -44,7 +44,7 @@ def estimate_effect(
         options: The method's own settings: those of `DIVVAE`, or `learner` for "ortho_iv".
     """
     check_settings(level=level, seed=seed)
-    run = load_method(method)
+    run = load_method(method, options)
     dataset = prepare(
         data,
         treatment=treatment,

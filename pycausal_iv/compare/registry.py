@@ -1,6 +1,7 @@
 """The effect methods by name. Each is imported only when it is used."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from inspect import signature
 from pkgutil import resolve_name
 
 from pycausal_iv.errors import DataError, quoted
@@ -18,7 +19,12 @@ METHODS = {
 }
 
 
-def load_method(name: str) -> Callable[..., Effect]:
+def load_method(name: str, options: Mapping[str, object]) -> Callable[..., Effect]:
     if name not in METHODS:
         raise DataError(f"There is no method {name!r}. The methods are {quoted(METHODS)}.")
-    return resolve_name(METHODS[name])
+    method = resolve_name(METHODS[name])
+    try:
+        signature(method).bind_partial(**options)
+    except TypeError as error:
+        raise DataError(f"The method {name!r} {error}. Check the spelling.") from None
+    return method

@@ -25,8 +25,11 @@ class Column:
     scale: float = 1.0  # signed, so that the encoded column is skewed to the right
 
     @classmethod
-    def fit(cls, series: pd.Series) -> "Column":
-        """Learn the encoding of a cleaned series that varies and has no gaps."""
+    def fit(cls, series: pd.Series, ends: Array | None = None) -> "Column":
+        """Learn the encoding of a cleaned series that varies and has no gaps.
+
+        Equally common levels are ordered by their means of the centred columns in `ends`.
+        """
         if series.dtype == float and not is_binary(series.to_numpy()):
             centre = float(series.mean())
             centred = series.to_numpy() - centre
@@ -40,7 +43,8 @@ class Column:
                 f"such as {quoted(levels[:2])}, so it looks like an identifier, a date or free "
                 "text. Leave it out of the covariates, or group its labels."
             )
-        order = np.argsort(-np.bincount(codes), kind="stable")
+        ties = [] if ends is None else [np.abs(np.bincount(codes, end)).round(6) for end in ends.T]
+        order = np.lexsort([*ties, -np.bincount(codes)])
         return cls(name=series.name, levels=tuple(levels[order].tolist()))
 
     @property

@@ -41,12 +41,15 @@ def prepare(data: Any, **names: Any) -> Dataset:
         cluster = None if cluster is None else cluster[keep]
     treatment = _variable(series[roles.treatment], "treatment")
     outcome = _variable(series[roles.outcome], "outcome")
+    ends = standardised(np.column_stack([treatment.values, outcome.values]))
 
     for name in roles.instruments:
         _require_variation(series[name], "instrument")
     constants = [name for name in roles.covariates if _is_constant(series[name])]
     columns = [
-        Column.fit(series[name]) for name in roles.covariates if name not in counters + constants
+        Column.fit(series[name], ends)
+        for name in roles.covariates
+        if name not in counters + constants
     ]
     require_rows(n, sum(max(len(column.levels) - 1, 1) for column in columns))
     encoded = {column: column.encode(series[column.name]) for column in columns}
@@ -55,7 +58,6 @@ def prepare(data: Any, **names: Any) -> Dataset:
     notes += [f"Left out {name!r}, which does not vary." for name in constants]
     notes += [f"Left out {name!r}, a copy of {twin!r}." for name, twin in copies.items()]
 
-    ends = standardised(np.column_stack([treatment.values, outcome.values]))
     columns = sorted(
         (column for column in columns if column.name not in copies),
         key=lambda column: -np.square(standardised(encoded[column]).T @ ends).sum(),

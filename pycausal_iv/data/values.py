@@ -97,7 +97,7 @@ def _unify(labels: pd.Series, keys: pd.Series) -> pd.Series:
 
 def label_key(label: str) -> str:
     """What a label has in common with its other spellings."""
-    key = label.casefold()
+    key = label.casefold().removesuffix(".0")
     return "yes" if key in YES else "no" if key in NO else key
 
 

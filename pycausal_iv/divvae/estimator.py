@@ -104,7 +104,7 @@ def _anchored(findings: Findings, found: Effect, training: Training, seed: int) 
         sample=data.sample,
     )
     # The head favours the rows that are easiest to move, which would change the estimand.
-    constant = not (data.outcome.binary or findings.models.outcome.effect_varies)
+    constant = not (findings.models.outcome_is_bounded or findings.models.outcome.effect_varies)
     learnt = fit_learnt(data, training, controls, use_head=constant, seed=seed)
     numbers = _numbers(learnt, training, found.level)
     numbers["confidence_set"] |= allowance(findings, found.level)

@@ -1,12 +1,12 @@
 """What a user can set about DIV.VAE."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any, Literal
 
 import torch
 
-from pycausal_iv.errors import DataError
+from pycausal_iv.errors import DataError, quoted
 
 LEAST = {
     **dict.fromkeys(("z_size", "c_size", "width", "depth", "max_steps", "patience"), 1),
@@ -38,8 +38,12 @@ class Settings:
     progress: bool | None = None  # None shows a bar only on a terminal or in a notebook
 
     @classmethod
-    def of(cls, objective: Any, **chosen: Any) -> "Settings":
+    def of(cls, objective: Any, /, **chosen: Any) -> "Settings":
         """Fill in the defaults that suit the objective."""
+        if unknown := set(chosen) - {item.name for item in fields(cls)[1:]}:
+            raise DataError(
+                f"DIV.VAE has no setting {quoted(sorted(unknown))}. Check the spelling."
+            )
         defaults: dict[str, Any] = PAPER_DEFAULTS if objective == "paper" else {}
         return cls(objective=objective, **(defaults | chosen))
 

@@ -5,13 +5,14 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse, special
+from scipy import sparse
 
 Array = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
-LARGE_DEGREES = 200
+LARGE_ROWS = 500
+LARGE_LEVERAGE = 0.02
 LARGE_ROWS_PER_COEFFICIENT = 100
 
 
@@ -58,22 +59,14 @@ class Sample:
         """The factor in HC1 or, with clusters, CR1 errors."""
         return self.units / (self.units - 1) * (self.n - 1) / (self.n - coefficients)
 
-    def critical_value(self, level: float, *, basis: Array, coefficients: int) -> float:
-        """The cut-off for an HC0 or CR0 Wald statistic on the orthonormal columns of `basis`.
+    def leverage(self, basis: Array) -> Array:
+        """Each unit's share of the orthonormal columns of `basis`."""
+        return self.totals(np.square(basis).sum(axis=1))
 
-        It is the chi-squared quantile in large samples. Where few units carry the leverage it is
-        Hotelling's, with Satterthwaite's degrees of freedom, and where the regression has many
-        coefficients it also makes up for the shrunken residuals.
-        """
-        k = basis.shape[1]
-        leverage = self.totals(np.square(basis).sum(axis=1))
-        degrees = min(k**2 / (leverage @ leverage), self.units - 1, self.n - coefficients)
-        plenty = self.n >= LARGE_ROWS_PER_COEFFICIENT * coefficients
-        if self.clusters is None and plenty and degrees >= LARGE_DEGREES:
-            return float(special.chdtri(k, 1 - level))
-        spare = max(degrees - k + 1, 1)
-        shrinkage = self.variance_factor(coefficients) * self.n / (self.n - coefficients)
-        return float(shrinkage * k * (spare + k - 1) / spare * special.fdtri(k, spare, level))
+    def is_large(self, basis: Array, coefficients: int) -> bool:
+        """Can HC0 errors for the orthonormal columns of `basis` be trusted as they stand?"""
+        plenty = self.n >= max(LARGE_ROWS, LARGE_ROWS_PER_COEFFICIENT * coefficients)
+        return plenty and self.clusters is None and self.leverage(basis).max() < LARGE_LEVERAGE
 
     def folds(self, count: int, rng: np.random.Generator) -> Indices:
         """Assign rows to folds at random, keeping each cluster whole."""

@@ -4,11 +4,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from pycausal_iv.confidence import ConfidenceSet
 from pycausal_iv.inference.moments import Moments
 from pycausal_iv.inference.projection import orthonormal, stack, without
 from pycausal_iv.inference.sample import Array, Mask, Sample
+
+SINGLED_OUT = 0.5  # one unit's leverage on the instruments
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,33 +90,52 @@ class TwoStage:
         return self.sample.totals(self.basis * values[:, None])
 
     @cached_property
-    def moments(self) -> Moments:
-        """Moments whose covariance comes from the reduced form's residuals."""
+    def _under_null(self) -> Moments:
+        """Moments whose covariance imposes the effect under test. Few units cannot fool them."""
+        return Moments.from_scores(self.scores(self.y), self.scores(self.w))
+
+    @cached_property
+    def _unrestricted(self) -> Moments:
+        """Moments whose covariance comes from the reduced form's residuals, as is conventional."""
         both = stack(self.y, self.w)
         noise = Moments.from_scores(*map(self.scores, without(both, self.basis).T))
         return replace(noise, sums=both.T @ self.basis)
 
     @property
     def effective_f(self) -> float:
-        """Montiel Olea and Pflueger's first-stage F, with HC1 or CR1 errors."""
-        noise = np.trace(self.moments.covariance[1, :, 1])
+        """Montiel Olea and Pflueger's first-stage F, with HC1 or CR1 errors.
+
+        A unit that an instrument singles out has no residual, so there the null is imposed.
+        """
+        singled_out = self.sample.leverage(self.basis).max() > SINGLED_OUT
+        moments = self._under_null if singled_out else self._unrestricted
         factor = self.sample.variance_factor(self.controls + self.k)
-        return float(self.fitted @ self.fitted / (noise * factor))
+        return float(self.fitted @ self.fitted / (np.trace(moments.covariance[1, :, 1]) * factor))
 
     def hansen(self) -> tuple[float, float]:
-        return Moments.from_scores(self.scores(self.y), self.scores(self.w)).hansen(self.estimate)
+        return self._under_null.hansen(self.estimate)
 
     def anderson_rubin(self, level: float, *, extra_variance: float = 0.0) -> ConfidenceSet:
-        """The robust set, widened as if the estimate had `extra_variance` more."""
-        critical = self.sample.critical_value(
-            level, basis=self.basis, coefficients=self.controls + self.k
-        )
-        return self.moments.confidence_set(critical * (1 + extra_variance / self._sandwich))
+        """The robust set, widened as if the estimate had `extra_variance` more.
+
+        With clusters, few rows or uneven leverage, the conventional statistic rejects too often.
+        There the null is imposed, and the cut-off makes up for what the controls absorbed.
+        """
+        critical = special.chdtri(self.k, 1 - level) * (1 + extra_variance / self._sandwich)
+        if self.sample.is_large(self.basis, self.controls + self.k):
+            return self._unrestricted.confidence_set(critical)
+        shrinkage = self.sample.n / (self.sample.n - self.controls)
+        return self._under_null.confidence_set(critical * shrinkage)
 
     def wald(self, level: float) -> ConfidenceSet:
-        critical = self.sample.critical_value(
-            level, basis=orthonormal(self.fitted[:, None]), coefficients=self.controls + 1
-        )
+        """The normal interval or, in small samples, Student's with Satterthwaite's degrees."""
+        sample, count = self.sample, self.controls + 1
+        direction = orthonormal(self.fitted[:, None])
+        critical = special.chdtri(1, 1 - level)
+        if not sample.is_large(direction, count):
+            degrees = min(1 / np.square(sample.leverage(direction)).sum(), sample.units - 1)
+            shrinkage = sample.variance_factor(count) * sample.n / (sample.n - count)
+            critical = shrinkage * special.fdtri(1, degrees, level)
         return ConfidenceSet.around(self.estimate, (critical * self._sandwich) ** 0.5)
 
     def other_errors(self) -> dict[str, float]:

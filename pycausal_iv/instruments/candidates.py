@@ -42,4 +42,6 @@ def _judge(findings: Findings, j: int) -> tuple[str, str]:
         return "instrument", "It belongs to the one group of covariates with evidence behind it."
     if group.backed:
         return "rival", "It has evidence behind it, but so do covariates that imply another effect."
-    return "unproven", f"No test rejects it, but {group.doubt}."
+    if not probe.consistent:
+        return "unproven", "It fails the test shown, but passes if the effect is allowed to vary."
+    return "unproven", f"It is not ruled out, but {group.doubt}."

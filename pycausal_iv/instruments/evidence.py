@@ -15,6 +15,7 @@ from pycausal_iv.instruments.probe import TEST_LEVEL, Probe, Scores, joint
 
 MIN_TEST_STRENGTH = 20
 MAX_LUCKY_COVARIATES = 0.6
+MAX_LUCKY_PAIRS = 0.1
 MAX_LUCKY_SETS = 0.2
 MIN_RIVAL_STRENGTH = 10
 RIVAL_MARGIN = 2.58  # standard errors
@@ -94,7 +95,8 @@ def weigh(models: Models, members: Sequence[Probe], outsiders: Sequence[Probe]) 
             passing = min(1, 2 * reach * density)
             luck *= passing
             alone = passing * (len(members) + len(outsiders))
-            if alone > MAX_LUCKY_COVARIATES and luck > MAX_LUCKY_SETS:
+            most = MAX_LUCKY_SETS if len(voters) >= MIN_VOTES else MAX_LUCKY_PAIRS
+            if alone > MAX_LUCKY_COVARIATES and luck > most:
                 doubt = "an invalid covariate could easily pass a test this imprecise"
             elif models.outcome_given(plain.effect).interacts(covariates):
                 doubt = "it interacts with other covariates in the outcome"
@@ -133,7 +135,7 @@ def _against_rival(
     rival = Scores.of(fit, without(fit.z[:, 0], own))
     if rival.strength < MIN_RIVAL_STRENGTH:
         return reach, False
-    if not models.data.outcome.binary:  # risks never add up, so the rival may be far off
+    if not models.outcome_is_bounded:  # otherwise the rival may be far off
         reach = min(reach, RIVAL_MARGIN * _gap_error(rival, plain))
     if abs(_gap(rival, plain)) < RIVAL_MARGIN:
         return reach, False

@@ -37,6 +37,7 @@ def search(data: Dataset) -> Findings:
     models = Models(data)
     candidates = data.others(data.ruled_out)
     fits = {j: fit for j in candidates if (fit := screen(models, j))}
-    probes = {j: probe(models, j, fit) for j, fit in fits.items() if is_relevant(fit, len(fits))}
+    relevant = {j: fit.pooled() for j, fit in fits.items() if is_relevant(fit, len(fits))}
+    probes = {j: probe(models, j, fit) for j, fit in relevant.items()}
     groups = [] if data.instruments else find_groups(models, list(probes.values()))
-    return Findings(models=models, fits=fits, probes=probes, groups=groups)
+    return Findings(models=models, fits=fits | relevant, probes=probes, groups=groups)

@@ -14,6 +14,7 @@ from pycausal_iv.instruments.first_stage import FirstStage, fit_first_stage
 from pycausal_iv.instruments.outcome import OutcomeModel, fit_outcome
 
 ROWS_PER_CONTROL = 10
+SHORT_TAIL = 0.4  # a normal variable has 0.65 at 500 rows, and more with more
 
 
 class Models:
@@ -78,8 +79,13 @@ class Models:
         return self.two_stage((), self.first.expected)
 
     @cached_property
-    def risk(self) -> FirstStage:
-        """A logistic model of a binary outcome, in the form of a first stage."""
-        return fit_first_stage(
-            self.basis, self.data.outcome.values, binary=True, sample=self.sample
-        )
+    def outcome_is_bounded(self) -> bool:
+        """Does the outcome pile up against a floor or ceiling, so that causes cannot add up?"""
+        least, low, high, most = np.quantile(self.data.outcome.values, [0, 0.1, 0.9, 1])
+        return bool(min(low - least, most - high) <= SHORT_TAIL * (high - low))
+
+    @cached_property
+    def outcome_index(self) -> FirstStage:
+        """The outcome as a link function of an index, fitted as a first stage is."""
+        y = self.data.outcome
+        return fit_first_stage(self.basis, y.values, binary=y.binary, sample=self.sample)

@@ -17,6 +17,7 @@ RELEVANCE_LEVEL = 0.05  # the chance that any idle covariate counts as relevant
 TEST_LEVEL = 0.005
 SHAPE_LEVEL = 0.001
 MIN_OWN_VARIANCE = 1e-3
+MIN_HELD_OUT_SHARE = 0.2
 BASELINE_CURVES = 4
 
 
@@ -88,21 +89,25 @@ def screen(models: Models, j: int) -> TwoStage | None:
     fit = models.instrumented_by([j])
     if np.square(fit.z).mean(axis=0).max() < MIN_OWN_VARIANCE:
         return None
-    return fit.pooled()
+    return fit
 
 
 def is_relevant(fit: TwoStage, candidates: int) -> bool:
-    return Scores.of(fit, fit.z[:, 0]).strength > special.chdtri(1, RELEVANCE_LEVEL / candidates)
+    """Does the fit to the treatment hold up when each unit is left out of it?"""
+    left_out = fit.pooled().z[:, 0]
+    if left_out @ fit.w < MIN_HELD_OUT_SHARE * (fit.fitted @ fit.w):
+        return False
+    return Scores.of(fit, left_out).strength > special.chdtri(1, RELEVANCE_LEVEL / candidates)
 
 
 def probe(models: Models, j: int, fit: TwoStage) -> Probe:
-    """Test covariate `j`, whose `screen` fit is given.
+    """Test covariate `j`, given its pooled `screen` fit.
 
     The curved instrument is the covariate's surprise times the slope of the first stage, and that
     slope depends on the other covariates alone. Every curve in the covariate itself is removed
     from it, because a confounder with a curved effect could pass a test that rested on those.
-    So is the pattern that a direct path would leave in a binary outcome, whose risk also moves
-    more in some rows than in others.
+    So is the pattern that a direct path would leave in a bounded outcome, such as a risk or a
+    count, which also moves more in some rows than in others.
     """
     sample, basis = models.sample, models.basis
     baseline, movement = _movement(models, models.first, j)
@@ -118,8 +123,8 @@ def probe(models: Models, j: int, fit: TwoStage) -> Probe:
     rest = without(rest[:, :split], bends)
     own = orthonormal(rest[:, 3:])
     direct = own
-    if models.data.outcome.binary:
-        path = models.residuals(_movement(models, models.risk, j)[1][:, None], [j])
+    if models.outcome_is_bounded:
+        path = models.residuals(_movement(models, models.outcome_index, j)[1][:, None], [j])
         direct = orthonormal(stack(own, without(path, bends)))
     curved, tilted = without(rest[:, :2], direct).T
     if curved @ curved < 1e-8 * (movement @ movement):

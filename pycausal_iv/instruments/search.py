@@ -9,6 +9,7 @@ from pycausal_iv.answers import AT_LEAST_ONE, answer, named_answer, union_of, va
 from pycausal_iv.confidence import WHOLE_LINE, ConfidenceSet
 from pycausal_iv.data.dataset import Dataset
 from pycausal_iv.errors import quoted
+from pycausal_iv.inference.projection import stack
 from pycausal_iv.instruments.candidates import candidate_rows
 from pycausal_iv.instruments.findings import Findings, search
 from pycausal_iv.instruments.sharpen import sharpen
@@ -30,9 +31,11 @@ def conclude(findings: Findings, level: float) -> Effect:
         "candidates": candidate_rows(findings, level),
     }
     if data.instruments:
-        fit = findings.models.instrumented_by(data.instruments)
-        effect = named_answer(data, fit, owners=findings.models.owners(data.instruments), **common)
-        probes = findings.probes
+        first, probes = findings.models.first, findings.probes
+        z = (data.blocks[j] if data.columns[j].levels else first.push(j) for j in data.instruments)
+        effect = named_answer(
+            data, findings.models.two_stage(data.instruments, stack(*z)), **common
+        )
         if suspect := [j for j in data.instruments if j in probes and probes[j].objection]:
             warning = (
                 f"But the search would reject {quoted(data.names(suspect))}: see the candidates."
@@ -46,7 +49,7 @@ def conclude(findings: Findings, level: float) -> Effect:
         why = (
             f"Rival groups among {names} each pass their tests, and imply different effects."
             if findings.backed
-            else f"No test rejects {names}, but the data cannot confirm any as an instrument."
+            else f"The data can neither rule out {names} nor confirm any as an instrument."
         )
         return answer(
             data,
@@ -57,11 +60,19 @@ def conclude(findings: Findings, level: float) -> Effect:
             assumptions=[AT_LEAST_ONE],
             **common,
         )
+    reason = (
+        "No covariate both moves the treatment measurably and passes its tests, so these data do "
+        "not identify the effect."
+    )
+    if redundant := data.others([*findings.fits, *data.ruled_out]):
+        reason += (
+            f" {quoted(data.names(redundant))} could not be tested, because other covariates "
+            "repeat them; leave the repeats out."
+        )
     return answer(
         data,
         status="no_instrument",
-        reason="Every candidate either fails its tests or does not measurably move the treatment, "
-        "so these data do not identify the effect.",
+        reason=reason,
         confidence_set=WHOLE_LINE,
         assumptions=[],
         **common,

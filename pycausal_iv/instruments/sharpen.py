@@ -17,7 +17,7 @@ def sharpen(models: Models, instruments: Sequence[int], plain: TwoStage) -> floa
     off otherwise. So it returns None unless nothing in the data speaks against either.
     """
     data, outcome = models.data, models.outcome
-    if data.outcome.binary or outcome.effect_varies or outcome.interacts(instruments):
+    if models.outcome_is_bounded or outcome.effect_varies or outcome.interacts(instruments):
         return None
     terms = Terms.join(models.basis.lines, outcome.terms)
     sharp = TwoStage.given(
