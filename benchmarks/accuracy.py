@@ -11,7 +11,7 @@ from joblib import Parallel, delayed
 
 import pycausal_iv as civ
 
-FIRST_SEED = 100_000  # nothing was tuned on seeds from here up
+FIRST_SEED = 7_000_000  # nothing was tuned on seeds from here up
 ROLES = {"treatment": "w", "outcome": "y"}
 
 

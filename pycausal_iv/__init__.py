@@ -5,11 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 from pycausal_iv.confidence import ConfidenceSet
 from pycausal_iv.errors import DataError, DataWarning
+from pycausal_iv.graph import Graph
 from pycausal_iv.results import Effect
 
 if TYPE_CHECKING:
     from pycausal_iv import datasets, simulate
+    from pycausal_iv.compare.discover import discover_graph
     from pycausal_iv.compare.estimate import estimate_effect
+    from pycausal_iv.compare.scoring import score_graph
     from pycausal_iv.data.read import read_table
     from pycausal_iv.divvae.estimator import DIVVAE
 
@@ -19,9 +22,12 @@ __all__ = [
     "DataError",
     "DataWarning",
     "Effect",
+    "Graph",
     "datasets",
+    "discover_graph",
     "estimate_effect",
     "read_table",
+    "score_graph",
     "simulate",
 ]
 
@@ -29,8 +35,10 @@ __all__ = [
 _MODULES = ("datasets", "simulate")
 _HOMES = {
     "DIVVAE": "divvae.estimator",
+    "discover_graph": "compare.discover",
     "estimate_effect": "compare.estimate",
     "read_table": "data.read",
+    "score_graph": "compare.scoring",
 }
 
 

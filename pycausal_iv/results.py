@@ -90,7 +90,7 @@ class Effect:
 
     def to_dict(self) -> dict[str, Any]:
         """Values for strict JSON: a missing number or an unbounded end is None."""
-        values = _plain(self)
+        values = plain(self)
         values["candidates"] = values.pop("candidate_rows")
         return values
 
@@ -111,19 +111,19 @@ class Effect:
             if key in self.diagnostics:
                 facts[label] = f"{self.diagnostics[key]:.4g}"
         lines = [f"Effect of {self.treatment} on {self.outcome} ({self.contrast})", ""]
-        lines += [_wrap(text, f"{label:<13}") for label, text in facts.items()]
+        lines += [wrap(text, f"{label:<13}") for label, text in facts.items()]
         if self.candidate_rows:
             lines += ["", *_candidate_lines(self.candidate_rows)]
         for title, items in (("Assumptions", self.assumptions), ("Notes", self.notes)):
             if items:
-                lines += ["", title, *(_wrap(item, "- ") for item in items)]
+                lines += ["", title, *(wrap(item, "- ") for item in items)]
         return "\n".join(lines)
 
     def __repr__(self) -> str:
         return self.summary()
 
 
-def _wrap(text: str, lead: str) -> str:
+def wrap(text: str, lead: str) -> str:
     return textwrap.fill(text, 100, initial_indent=lead, subsequent_indent=" " * len(lead))
 
 
@@ -155,13 +155,13 @@ def _candidate_lines(rows: tuple[Candidate, ...]) -> list[str]:
     return lines
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     if is_dataclass(value):
-        return _plain(vars(value))
+        return plain(vars(value))
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: plain(item) for key, item in value.items()}
     if isinstance(value, tuple | list):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
     return value

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from typing import Any
 
-from pycausal_iv.compare.registry import load_method
+from pycausal_iv.compare.registry import METHODS, load_method
 from pycausal_iv.data.checks import check_settings
 from pycausal_iv.data.frames import Names
 from pycausal_iv.data.prepare import prepare
@@ -44,7 +44,7 @@ def estimate_effect(
         options: The method's own settings: those of `DIVVAE`, or `learner` for "ortho_iv".
     """
     check_settings(level=level, seed=seed)
-    run = load_method(method, options)
+    run = load_method(METHODS, method, options)
     dataset = prepare(
         data,
         treatment=treatment,

@@ -1,13 +1,13 @@
-"""The effect methods by name. Each is imported only when it is used."""
+"""The methods by name. Each is imported only when it is used."""
 
 from collections.abc import Callable, Mapping
 from inspect import signature
 from pkgutil import resolve_name
+from typing import Any
 
 from pycausal_iv.errors import DataError, quoted
-from pycausal_iv.results import Effect
 
-# A method takes a Dataset, `level`, `seed` and any options of its own.
+# An effect method takes a Dataset, `level`, `seed` and any options of its own.
 METHODS = {
     "auto": "pycausal_iv.instruments.search:estimate",
     "search": "pycausal_iv.instruments.search:estimate",
@@ -17,12 +17,20 @@ METHODS = {
     "tsls": "pycausal_iv.baselines.tsls:estimate",
     "ortho_iv": "pycausal_iv.baselines.ortho_iv:estimate",
 }
+# A graph method takes a Task and any options of its own.
+GRAPH_METHODS = {
+    "residual_em": "pycausal_iv.latents.residual_em:discover",
+    "residual_pca": "pycausal_iv.latents.residual_pca:discover",
+    "residual_autoencoder": "pycausal_iv.latents.residual_autoencoder:discover",
+}
 
 
-def load_method(name: str, options: Mapping[str, object]) -> Callable[..., Effect]:
-    if name not in METHODS:
-        raise DataError(f"There is no method {name!r}. The methods are {quoted(METHODS)}.")
-    method = resolve_name(METHODS[name])
+def load_method(
+    methods: Mapping[str, str], name: str, options: Mapping[str, object]
+) -> Callable[..., Any]:
+    if name not in methods:
+        raise DataError(f"There is no method {name!r}. The methods are {quoted(methods)}.")
+    method = resolve_name(methods[name])
     try:
         signature(method).bind_partial(**options)
     except TypeError as error:

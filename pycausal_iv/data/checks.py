@@ -16,7 +16,7 @@ MIN_ARM = 5
 EXACT = 1e-10  # the share of variance left when one column is a sum of others
 
 
-def check_settings(*, level: float, seed: int) -> None:
+def check_settings(*, level: float = 0.95, seed: int = 0) -> None:
     if not isinstance(level, Real) or not 0.5 <= level < 1:
         raise DataError(f"The level cannot be {level!r}. Give a coverage such as 0.95.")
     if not isinstance(seed, Integral) or not 0 <= seed < 2**32:

@@ -75,7 +75,7 @@ def assign_roles(
     cluster: Hashable | None = None,
     weights: Hashable | None = None,
 ) -> Roles:
-    listed, ruled_in, ruled_out = map(_as_tuple, (covariates, instruments, not_instruments))
+    listed, ruled_in, ruled_out = map(as_tuple, (covariates, instruments, not_instruments))
     named = {
         "treatment": (treatment,),
         "outcome": (outcome,),
@@ -110,7 +110,7 @@ def assign_roles(
     )
 
 
-def _as_tuple(names: Names) -> tuple[Hashable, ...]:
+def as_tuple(names: Names) -> tuple[Hashable, ...]:
     if names is None:
         return ()
     return (names,) if isinstance(names, str) or not isinstance(names, Iterable) else tuple(names)

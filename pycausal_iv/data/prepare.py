@@ -12,7 +12,7 @@ from pycausal_iv.data.columns import Column
 from pycausal_iv.data.dataset import Dataset, Variable
 from pycausal_iv.data.frames import Roles, assign_roles, require_columns, to_pandas
 from pycausal_iv.data.rows import cluster_labels, make_sample, usable_rows
-from pycausal_iv.data.values import baseline_first, clean
+from pycausal_iv.data.values import baseline_first, clean, is_constant, numbers_the_rows
 from pycausal_iv.errors import DataError, DataWarning, quoted
 from pycausal_iv.inference.basis import standardised
 from pycausal_iv.inference.projection import stack
@@ -32,7 +32,11 @@ def prepare(data: Any, **names: Any) -> Dataset:
         cluster = cluster_labels(frame[roles.cluster])
         series.setdefault(roles.cluster, cluster)
 
-    counters = [name for name in roles.covariates if _counts_rows(series[name], roles)]
+    counters = [
+        name
+        for name in roles.covariates
+        if name in roles.implied and numbers_the_rows(series[name])
+    ]
     keep, notes = usable_rows(series, roles)
     n = int(keep.sum())
     require_rows(n, 0)
@@ -45,7 +49,7 @@ def prepare(data: Any, **names: Any) -> Dataset:
 
     for name in roles.instruments:
         _require_variation(series[name], "instrument")
-    constants = [name for name in roles.covariates if _is_constant(series[name])]
+    constants = [name for name in roles.covariates if is_constant(series[name])]
     columns = [
         Column.fit(series[name], ends)
         for name in roles.covariates
@@ -119,27 +123,14 @@ def _variable(series: pd.Series, role: str) -> Variable:
     )
 
 
-def _is_constant(series: pd.Series) -> bool:
-    if series.dtype == float:
-        return bool(np.ptp(series.to_numpy()) <= 1e-14 * series.abs().max())
-    return series.nunique() == 1
-
-
 def _require_variation(series: pd.Series, role: str) -> None:
-    if _is_constant(series):
+    if is_constant(series):
         value = format(series.iloc[0], "g" if series.dtype == float else "")
         raise DataError(
             f"The {role} {series.name!r} is {value} in all {len(series):,} rows used, so "
             "it carries no information. Check whether a filter or missing values removed its other "
             "values, or pick another column."
         )
-
-
-def _counts_rows(series: pd.Series, roles: Roles) -> bool:
-    """Is this a row number that became a covariate only by default?"""
-    if series.name not in roles.implied or series.dtype != float:
-        return False
-    return bool(series.min() in (0, 1) and (np.diff(np.sort(series)) == 1).all())
 
 
 def _copies(encoded: dict[Column, Array], roles: Roles) -> dict[Hashable, Hashable]:

@@ -111,3 +111,18 @@ def baseline_first(labels: Sequence[Hashable], *, ordered: bool) -> list[Hashabl
         return meaning, float(np.nan_to_num(place)), key
 
     return sorted(labels, key=rank)
+
+
+def is_constant(series: pd.Series) -> bool:
+    """Is a cleaned series with no gaps the same in every row, up to rounding?"""
+    if series.dtype == float:
+        values = series.to_numpy()
+        return bool(np.ptp(values) <= 1e-14 * np.abs(values).max())
+    return bool(series.nunique() == 1)
+
+
+def numbers_the_rows(series: pd.Series) -> bool:
+    values = series.to_numpy()
+    if series.dtype != float or not len(values) or values.min() not in (0, 1):
+        return False
+    return bool((np.diff(np.sort(values)) == 1).all())

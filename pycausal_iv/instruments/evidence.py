@@ -15,7 +15,6 @@ from pycausal_iv.instruments.probe import TEST_LEVEL, Probe, Scores, joint
 
 MIN_TEST_STRENGTH = 20
 MAX_LUCKY_COVARIATES = 0.6
-MAX_LUCKY_PAIRS = 0.1
 MAX_LUCKY_SETS = 0.2
 MIN_RIVAL_STRENGTH = 10
 RIVAL_MARGIN = 2.58  # standard errors
@@ -95,10 +94,12 @@ def weigh(models: Models, members: Sequence[Probe], outsiders: Sequence[Probe]) 
             passing = min(1, 2 * reach * density)
             luck *= passing
             alone = passing * (len(members) + len(outsiders))
-            most = MAX_LUCKY_SETS if len(voters) >= MIN_VOTES else MAX_LUCKY_PAIRS
+            several = len(voters) >= MIN_VOTES
+            clean = consistency >= MIN_AGREEMENT and not models.outcome_is_bounded
+            most = MAX_LUCKY_SETS if several or clean else MAX_LUCKY_SETS / 2
             if alone > MAX_LUCKY_COVARIATES and luck > most:
                 doubt = "an invalid covariate could easily pass a test this imprecise"
-            elif models.outcome_given(plain.effect).interacts(covariates):
+            elif not several and models.outcome_given(plain.effect).interacts(covariates):
                 doubt = "it interacts with other covariates in the outcome"
             else:
                 doubt = ""

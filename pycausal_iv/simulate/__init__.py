@@ -6,12 +6,13 @@ from functools import partial
 import numpy as np
 
 from pycausal_iv.errors import DataError, quoted
+from pycausal_iv.simulate.graphs import GRAPH_DESIGNS, GraphSimulation, draw_graph
 from pycausal_iv.simulate.paper import paper_design
 from pycausal_iv.simulate.random_design import random_design
 from pycausal_iv.simulate.stress import crowded_design, stress_design
 from pycausal_iv.simulate.truth import Simulation
 
-__all__ = ["DESIGNS", "Simulation", "draw"]
+__all__ = ["DESIGNS", "GRAPH_DESIGNS", "GraphSimulation", "Simulation", "draw", "draw_graph"]
 
 DESIGNS: dict[str, Callable[[int, np.random.Generator], Simulation]] = {
     "paper": paper_design,

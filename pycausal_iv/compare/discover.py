@@ -1,0 +1,73 @@
+"""The one call that learns a graph."""
+
+from functools import partial
+from typing import Any
+
+from pycausal_iv.compare.registry import GRAPH_METHODS, load_method
+from pycausal_iv.data.checks import check_settings
+from pycausal_iv.data.frames import Names, as_tuple
+from pycausal_iv.data.measurements import measure
+from pycausal_iv.graph import Graph
+from pycausal_iv.latents.estimator import learn_graph
+from pycausal_iv.latents.knowledge import Edges, column_constraints
+
+
+def discover_graph(
+    data: Any,
+    method: str = "residual_em",
+    *,
+    columns: Names = None,
+    sinks: Names = None,
+    sources: Names = None,
+    required: Edges = None,
+    forbidden: Edges = None,
+    max_parents: int | None = None,
+    n_latents: int | None = None,
+    bootstrap: int | None = None,
+    seed: int = 0,
+    n_jobs: int = -1,
+    progress: bool | None = None,
+    **options: Any,
+) -> Graph:
+    """Learn a sparse causal graph over the columns, with the hidden causes that touch many.
+
+    Bad input raises `DataError`.
+
+    Args:
+        data: A pandas, polars or Arrow table. Missing values are filled in and reported.
+        method: "residual_em", "residual_pca" or "residual_autoencoder".
+        columns: The variables to use. By default, all.
+        sinks: Columns that cause no other.
+        sources: Columns that no other column causes.
+        required: (source, target) pairs that must be edges.
+        forbidden: (source, target) pairs that must not be.
+        max_parents: The most parents that a column may have.
+        n_latents: How many hidden causes there are. By default the data decide.
+        bootstrap: The number of resamples behind each edge's `strength`.
+        seed: Fixes the search's random moves and the resamples.
+        n_jobs: Threads for the resamples, or -1 for all cores. It does not change the answer.
+        progress: Whether to show progress. By default it shows on a terminal or in a notebook.
+        options: The method's own settings: `search` is "order", "hill_climbing" or "tabu".
+    """
+    check_settings(seed=seed)
+    run = load_method(GRAPH_METHODS, method, options)
+    measured = measure(data, None if columns is None else as_tuple(columns))
+    constraints = column_constraints(
+        measured,
+        sinks=sinks,
+        sources=sources,
+        required=required,
+        forbidden=forbidden,
+        max_parents=max_parents,
+    )
+    return learn_graph(
+        measured,
+        constraints,
+        name=method,
+        method=partial(run, **options),
+        n_latents=n_latents,
+        bootstrap=bootstrap,
+        seed=seed,
+        n_jobs=n_jobs,
+        progress=progress,
+    )

@@ -1,0 +1,147 @@
+"""The front door for graphs: every column becomes one or more standardised nodes."""
+
+import warnings
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pycausal_iv.data.frames import require_columns, to_pandas
+from pycausal_iv.data.scales import Scale, fit_scales
+from pycausal_iv.data.values import clean, is_constant, numbers_the_rows
+from pycausal_iv.errors import DataError, DataWarning, quoted
+from pycausal_iv.inference.basis import standardised
+from pycausal_iv.inference.projection import stack
+from pycausal_iv.inference.sample import Array, Indices, Mask
+
+MIN_ROWS = 20
+MAX_NODES = 10_000
+EXACT = 1e-10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measurements:
+    """Columns are numbered in an order that only their values decide."""
+
+    scales: tuple[Scale, ...]
+    values: Array  # (rows used, nodes), with NaN for gaps
+    used: Mask  # which of the table's rows those are
+    index: pd.Index
+    listed: tuple[Hashable, ...]  # the names in the user's order
+    notes: tuple[str, ...]
+
+    @property
+    def names(self) -> list[Hashable]:
+        return [scale.name for scale in self.scales]
+
+    @property
+    def owners(self) -> Indices:
+        """The column behind each node."""
+        return np.repeat(np.arange(len(self.scales)), [scale.width for scale in self.scales])
+
+
+def measure(data: Any, columns: Sequence[Hashable] | None = None) -> Measurements:
+    frame = to_pandas(data)
+    names = list(frame.columns if columns is None else dict.fromkeys(columns))
+    require_columns(frame, names, "variable")
+    series, notes = [clean(frame[name].reset_index(drop=True)) for name in names], []
+    if columns is None:
+        counters = [values.name for values in series if numbers_the_rows(values)]
+        notes += [f"Left out {name!r}, which only numbers the rows." for name in counters]
+        series = [values for values in series if values.name not in counters]
+    if len(series) < 2:
+        raise DataError(f"A graph needs at least two columns, and there are {len(series)}.")
+
+    gaps = np.array([values.isna().to_numpy() for values in series])
+    used = ~gaps.all(axis=0)
+    if used.sum() < MIN_ROWS:
+        raise DataError(f"{used.sum()} rows are too few to learn a graph; {MIN_ROWS} are needed.")
+    if not used.all():
+        notes.append(f"Dropped {(~used).sum():,} row(s) in which every value is missing.")
+        series, gaps = [values[used] for values in series], gaps[:, used]
+    if sparse := [values.name for values in series if values.isna().mean() > 0.5]:
+        raise DataError(f"Most values are missing in {quoted(sparse)}. Leave out such columns.")
+    if constant := [values.name for values in series if is_constant(values.dropna())]:
+        raise DataError(f"There is no variation in {quoted(constant)}. Leave out such columns.")
+    if gaps.any():
+        notes.append(
+            f"{gaps.sum():,} missing value(s) in {gaps.any(axis=0).sum():,} row(s) and "
+            f"{gaps.any(axis=1).sum():,} column(s) were filled in from the model; no row was lost."
+        )
+
+    scales = fit_scales(series)
+    if (nodes := sum(scale.width for scale in scales)) > MAX_NODES:
+        raise DataError(f"{nodes:,} variables exceed the limit of {MAX_NODES:,}. Select fewer.")
+    blocks = [scale.encode(values) for scale, values in zip(scales, series, strict=True)]
+    order = _canonical_order(scales, blocks, series)
+    for note in notes:
+        warnings.warn(note, DataWarning, stacklevel=3)
+    return Measurements(
+        scales=tuple(scales[j] for j in order),
+        values=stack(*(blocks[j] for j in order)),
+        used=used,
+        index=frame.index,
+        listed=tuple(values.name for values in series),
+        notes=tuple(notes),
+    )
+
+
+def encode_new(data: Any, scales: Sequence[Scale]) -> tuple[Array, pd.Index]:
+    """Encode new rows as the fitted ones were, matching columns by name."""
+    frame = to_pandas(data)
+    require_columns(frame, (scale.name for scale in scales), "variable")
+    return stack(*(scale.encode(clean(frame[scale.name])) for scale in scales)), frame.index
+
+
+def _canonical_order(scales: list[Scale], blocks: list[Array], series: list[pd.Series]) -> Indices:
+    """Refuse redundant columns, and rank the rest by how much they share with the others."""
+    owners = np.repeat(np.arange(len(scales)), [scale.width for scale in scales])
+    values = stack(*blocks)
+    names = [scales[j].name for j in owners]
+    _refuse_copies(values, names)
+    # A sum of skewed columns is exact only on their own scales.
+    raw = stack(
+        *(s.to_numpy() if s.dtype == float else b for s, b in zip(series, blocks, strict=True))
+    )
+    _refuse_sums(raw[~np.isnan(raw).any(axis=1)], names)
+    filled = np.nan_to_num(values)
+    sharing = np.square(filled.T @ filled / len(filled)).sum(axis=0)
+    tails = np.square(np.square(filled)).mean(axis=0)
+    return np.lexsort([np.bincount(owners, key).round(9) for key in (tails, -sharing)])
+
+
+def _refuse_copies(values: Array, names: list[Hashable]) -> None:
+    """Look at pairs, each on the rows where both are present."""
+    filled = np.nan_to_num(values)
+    gaps = np.isnan(values).mean(axis=0)
+    alike = np.abs(filled.T @ filled) / len(filled) > np.maximum(
+        0.999 - 2 * (gaps + gaps[:, None]), 0.2
+    )
+    for a, b in np.argwhere(np.triu(alike, 1)):
+        pair = values[:, [a, b]]
+        pair = standardised(pair[~np.isnan(pair).any(axis=1)])
+        if abs(pair[:, 0] @ pair[:, 1]) > (1 - EXACT) * len(pair):
+            raise DataError(
+                f"{names[a]!r} and {names[b]!r} are duplicates, up to units or labels. Keep one."
+            )
+
+
+def _refuse_sums(complete: Array, names: list[Hashable]) -> None:
+    n, p = complete.shape
+    if n <= p + 5:  # with so few rows, some combination is always close to exact
+        return
+    values = standardised(complete)
+    varies = values.any(axis=0)
+    gram = values.T @ values / n + np.diag(~varies)
+    try:
+        if np.diag(np.linalg.cholesky(gram)).min() ** 2 > EXACT:
+            return
+    except np.linalg.LinAlgError:
+        pass
+    weights = np.abs(np.linalg.eigh(gram)[1][:, 0])
+    involved = dict.fromkeys(names[j] for j in np.flatnonzero(weights > 1e-4 * weights.max()))
+    raise DataError(
+        f"{quoted(involved)} are collinear: one is an exact sum of the others. Leave one out."
+    )

@@ -1,0 +1,143 @@
+"""Put any column on a scale where straight lines can describe its links to the others."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from pycausal_iv.data.columns import Column
+from pycausal_iv.data.values import baseline_first
+from pycausal_iv.inference.basis import standardised
+from pycausal_iv.inference.sample import Array, Mask
+
+Kind = Literal["continuous", "skewed", "binary", "ordinal", "unordered"]
+MAX_ORDINAL_LEVELS = 10
+NEARLY_NORMAL = 0.98  # correlation with its own normal scores
+NEIGHBOURS = 5
+MARGIN = 1.03
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scale:
+    """How one column becomes standardised nodes."""
+
+    name: Hashable
+    kind: Kind
+    labels: Column | None  # for a column of labels: ordered ones count 0, 1, 2 and so on
+    knots: Array  # values and, in `scores`, what they map to; empty for a linear scale
+    scores: Array
+    centre: Array
+    spread: Array
+    unit: float  # the user's units in one standardised unit; NaN if it is unordered
+
+    @property
+    def width(self) -> int:
+        return len(self.centre)
+
+    @property
+    def discrete(self) -> bool:
+        return self.kind not in ("continuous", "skewed")
+
+    def encode(self, series: pd.Series) -> Array:
+        """Return (n, width), with NaN where the cleaned series has gaps."""
+        values = _numbers(series, self.labels, ordered=self.kind != "unordered")
+        if len(self.knots):
+            values = np.interp(values, self.knots, self.scores)
+        return (values - self.centre) / self.spread
+
+
+def fit_scales(series: Sequence[pd.Series]) -> list[Scale]:
+    """Choose each column's scale.
+
+    Normal scores straighten a column that was recorded through a curve, such as an exponential,
+    but bend one that is linear with skewed noise. So they are used only where they tighten the
+    column's closest links.
+    """
+    labels = [_labels(values) for values in series]
+    ordered = [values.dtype == float or _is_ordered(values) for values in series]
+    numbers = [_numbers(v, c, ordered=o) for v, c, o in zip(series, labels, ordered, strict=True)]
+    raw = np.column_stack([block[:, 0] for block in numbers])
+    maps = [_normal_scores(column) for column in raw.T]
+    scored = np.column_stack([np.interp(x, *pair) for x, pair in zip(raw.T, maps, strict=True)])
+    straighter = _straighter(_filled(raw), _filled(scored))
+
+    scales = []
+    for j, (values, (knots, scores)) in enumerate(zip(series, maps, strict=True)):
+        kind: Kind = "skewed" if straighter[j] else "continuous"
+        if not ordered[j]:
+            kind = "unordered"
+        elif len(knots) == 2:
+            kind = "binary"
+        elif labels[j] or len(knots) <= min(MAX_ORDINAL_LEVELS, len(values) // 5):
+            kind = "ordinal"
+        curved = kind == "skewed" or (kind == "ordinal" and (straighter[j] or bool(labels[j])))
+        block = scored[:, [j]] if curved else numbers[j]
+        centre, spread = np.nanmean(block, axis=0), np.nanstd(block, axis=0)
+        slope = np.nanmean((raw[:, j] - np.nanmean(raw[:, j])) * (block[:, 0] - centre[0]))
+        scales.append(
+            Scale(
+                name=values.name,
+                kind=kind,
+                labels=labels[j],
+                knots=knots if curved else np.empty(0),
+                scores=scores if curved else np.empty(0),
+                centre=centre,
+                spread=spread,
+                unit=float(slope / spread[0]) if ordered[j] else np.nan,
+            )
+        )
+    return scales
+
+
+def _is_ordered(series: pd.Series) -> bool:
+    return bool(series.cat.ordered or series.nunique() == 2)
+
+
+def _labels(series: pd.Series) -> Column | None:
+    if series.dtype == float:
+        return None
+    if not _is_ordered(series):
+        return Column.fit(series.dropna())
+    levels = list(series.cat.remove_unused_categories().cat.categories)
+    if len(levels) == 2:
+        levels = baseline_first(levels, ordered=series.cat.ordered)
+    return Column(name=series.name, levels=tuple(levels))
+
+
+def _numbers(series: pd.Series, labels: Column | None, *, ordered: bool) -> Array:
+    if labels is None:
+        return Column(name=series.name).encode(series)
+    present = series.notna().to_numpy()
+    block = np.full((len(series), len(labels.levels) - 1), np.nan)
+    if present.any():
+        block[present] = labels.encode(series[present])
+    return block @ np.arange(1.0, len(labels.levels))[:, None] if ordered else block
+
+
+def _normal_scores(values: Array) -> tuple[Array, Array]:
+    """Each distinct value, and the mean of a standard normal over the ranks that it covers."""
+    knots, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    cuts = special.ndtri(np.cumsum(counts[:-1]) / counts.sum())
+    density = np.concatenate([[0], np.exp(-(cuts**2) / 2) / np.sqrt(2 * np.pi), [0]])
+    return knots, -np.diff(density) * counts.sum() / counts
+
+
+def _filled(values: Array) -> Array:
+    return standardised(np.nan_to_num(values - np.nanmean(values, axis=0)))
+
+
+def _straighter(raw: Array, scored: Array) -> Mask:
+    n, p = raw.shape
+    doubtful = np.flatnonzero(np.einsum("ij,ij->j", raw, scored) / n < NEARLY_NORMAL)
+
+    def tightness(version: Array) -> Array:
+        links = np.maximum(*(np.square(version[:, doubtful].T @ x) for x in (raw, scored)))
+        links[np.arange(len(doubtful)), doubtful] = 0
+        return np.sort(links, axis=1)[:, -NEIGHBOURS:].sum(axis=1)
+
+    straighter = np.zeros(p, bool)
+    straighter[doubtful] = tightness(scored) > MARGIN * tightness(raw)
+    return straighter

@@ -1,0 +1,164 @@
+"""What graph discovery returns."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol
+
+from pycausal_iv.errors import DataError
+from pycausal_iv.results import Effect, plain, wrap
+
+if TYPE_CHECKING:
+    import networkx as nx
+    import pandas as pd
+
+SUMMARY_EDGES = 60
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class GraphEffect(Effect):
+    """A total effect read from a graph. With open directions it can take several values."""
+
+    possible_values: tuple[float, ...]
+
+
+class Fitted(Protocol):
+    """The fitted model behind a graph."""
+
+    def scores(self, data: Any) -> pd.DataFrame: ...
+
+    def effect(self, cause: Hashable, outcome: Hashable, level: float) -> GraphEffect: ...
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Graph:
+    """An equivalence class of graphs over the columns, and the hidden causes behind them.
+
+    docs/graphs.md describes each table.
+    """
+
+    method: str
+    edges: pd.DataFrame  # source, target, directed, coefficient, strength
+    latents: pd.DataFrame  # a row per row of the data
+    loadings: pd.DataFrame  # a row per column
+    columns: pd.DataFrame  # how each was treated, and what the latents gain it
+    inflation: pd.DataFrame  # each edge's variance inflation, without and with the latents
+    n_rows: int
+    assumptions: tuple[str, ...]
+    notes: tuple[str, ...]
+    diagnostics: dict[str, Any]
+    fitted: Fitted = field(repr=False)
+
+    @property
+    def n_latents(self) -> int:
+        return int(self.latents.shape[1])
+
+    def scores(self, data: Any) -> pd.DataFrame:
+        """The latents of new rows. Columns are matched by name, and gaps are allowed."""
+        return self.fitted.scores(data)
+
+    def effect(self, cause: Hashable, outcome: Hashable, *, level: float = 0.95) -> GraphEffect:
+        """The total effect of one column on another, free of the latents' confounding."""
+        return self.fitted.effect(cause, outcome, level)
+
+    def to_networkx(self, *, latents: bool = False) -> nx.DiGraph:
+        """An undirected edge appears both ways, with `directed` false."""
+        import networkx as nx
+
+        graph = nx.DiGraph()
+        graph.add_nodes_from(self.columns.index, latent=False)
+        for edge in self.edges.to_dict("records"):
+            source, target = edge.pop("source"), edge.pop("target")
+            graph.add_edge(source, target, **edge)
+            if not edge["directed"]:
+                graph.add_edge(target, source, **(edge | {"coefficient": math.nan}))
+        if latents:
+            graph.add_nodes_from(self.latents.columns, latent=True)
+            graph.add_edges_from(self._latent_edges(), directed=True)
+        return graph
+
+    def to_dot(self, *, latents: bool = True) -> str:
+        """Graphviz source. Latents are dashed, and undirected edges have no arrowhead."""
+
+        def quote(name: Hashable) -> str:
+            return '"' + re.sub(r'(["\\])', r"\\\1", str(name)) + '"'
+
+        lines = [quote(name) for name in self.columns.index]
+        for source, target, directed in self._observed_edges():
+            lines.append(
+                f"{quote(source)} -> {quote(target)}" + ("" if directed else " [dir=none]")
+            )
+        if latents:
+            lines += [f"{quote(name)} [style=dashed]" for name in self.latents.columns]
+            lines += [f"{quote(u)} -> {quote(x)} [style=dashed]" for u, x in self._latent_edges()]
+        return "digraph {\n" + "".join(f"  {line};\n" for line in lines) + "}\n"
+
+    def to_dagitty(self, *, latents: bool = True) -> str:
+        """Source for dagitty: a `dag`, or a `pdag` if some directions are open."""
+
+        def quote(name: Hashable) -> str:
+            if re.search(r"[\\\r\n]", str(name)):
+                raise DataError(
+                    f"dagitty cannot hold the backslash or line break in {name!r}. Rename it."
+                )
+            return '"' + str(name).replace('"', '\\"') + '"'
+
+        lines = [quote(name) for name in self.columns.index]
+        for source, target, directed in self._observed_edges():
+            lines.append(f"{quote(source)} {'->' if directed else '--'} {quote(target)}")
+        if latents:
+            lines += [f"{quote(name)} [latent]" for name in self.latents.columns]
+            lines += [f"{quote(u)} -> {quote(x)}" for u, x in self._latent_edges()]
+        kind = "dag" if self.edges.directed.all() else "pdag"
+        return f"{kind} {{\n" + "".join(f"{line}\n" for line in lines) + "}\n"
+
+    def _observed_edges(self) -> list[tuple[Hashable, Hashable, bool]]:
+        return list(zip(self.edges.source, self.edges.target, self.edges.directed, strict=True))
+
+    def _latent_edges(self) -> list[tuple[Hashable, Hashable]]:
+        """Every latent to every confounded column: the latents are known only up to rotation."""
+        confounded = self.columns.index[self.columns.confounded]
+        return [(latent, name) for latent in self.latents.columns for name in confounded]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Values for strict JSON. Tables are lists of rows, and a missing number is None."""
+        values = {name: value for name, value in vars(self).items() if name != "fitted"}
+        for name in ("loadings", "columns"):
+            values[name] = values[name].reset_index(names="column")
+        for name in ("edges", "latents", "loadings", "columns", "inflation"):
+            values[name] = values[name].to_dict("records")
+        return plain({"n_latents": self.n_latents, **values})
+
+    def summary(self, *, edges: int | None = SUMMARY_EDGES) -> str:
+        """The graph in words, listing at most this many edges."""
+        kinds = ", ".join(
+            f"{count} {kind}" for kind, count in self.columns.kind.value_counts().items()
+        )
+        facts = {
+            "Columns": f"{len(self.columns):,}: {kinds}",
+            "Rows": f"{self.n_rows:,}",
+            "Latents": f"{self.n_latents}, confounding {self.columns.confounded.sum():,} columns",
+            "Edges": f"{len(self.edges):,}, of which {self.edges.directed.sum():,} have a known direction",
+            "Method": self.method,
+        }
+        lines = [wrap(text, f"{label:<9}") for label, text in facts.items()]
+        shown = self.edges[:edges]
+        if len(shown):
+            arrows = [
+                f"{a} {'->' if known else '--'} {b}" for a, b, known in self._observed_edges()
+            ]
+            table = shown[["coefficient", "strength"]].dropna(axis=1, how="all")
+            table = table.set_axis(arrows[:edges])
+            lines += ["", table.to_string(float_format="{:.3g}".format, na_rep="-")]
+        if len(shown) < len(self.edges):
+            lines.append(f"and {len(self.edges) - len(shown):,} more, listed in `edges`")
+        for title, items in (("Assumptions", self.assumptions), ("Notes", self.notes)):
+            if items:
+                lines += ["", title, *(wrap(item, "- ") for item in items)]
+        return "\n".join(lines)
+
+    def __repr__(self) -> str:
+        return self.summary()

@@ -1,0 +1,1 @@
+"""Graphs as boolean matrices, in which `[i, j]` means an edge from i to j."""

@@ -1,0 +1,39 @@
+"""The structure searches by name, behind one signature."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from pycausal_iv.errors import DataError, quoted
+from pycausal_iv.graphs.climbing import hill_climb
+from pycausal_iv.graphs.constraints import Constraints
+from pycausal_iv.graphs.equivalence import topological_order
+from pycausal_iv.graphs.ordering import OrderedDag, order_search
+from pycausal_iv.inference.sample import Array
+
+Learner = Callable[..., OrderedDag]
+TABU_LENGTH = 10
+
+
+def _climb(
+    covariance: Array, n: int, constraints: Constraints, *, edge_cost: float, tabu: int, **_: object
+) -> OrderedDag:
+    """Climb from the required edges. There is nothing random, and no use for a start or kicks."""
+    edges = hill_climb(covariance, n, constraints, penalty=edge_cost / np.log(n), tabu=tabu)
+    return OrderedDag(topological_order(edges), edges)
+
+
+LEARNERS: dict[str, Learner] = {
+    "order": order_search,
+    "hill_climbing": partial(_climb, tabu=0),
+    "tabu": partial(_climb, tabu=TABU_LENGTH),
+}
+
+
+def get_learner(search: str | Learner) -> Learner:
+    if callable(search):
+        return search
+    if search not in LEARNERS:
+        raise DataError(f"There is no search {search!r}. The searches are {quoted(LEARNERS)}.")
+    return LEARNERS[search]

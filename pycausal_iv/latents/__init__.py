@@ -1,0 +1,1 @@
+"""Learn a graph together with the hidden causes behind its residuals."""

@@ -1,0 +1,105 @@
+"""Run a graph method on checked data, and assemble its result."""
+
+from collections.abc import Callable
+from numbers import Integral
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+from tqdm.auto import tqdm
+
+from pycausal_iv.data.measurements import Measurements
+from pycausal_iv.errors import DataError
+from pycausal_iv.graph import Graph
+from pycausal_iv.graphs.constraints import Constraints
+from pycausal_iv.inference.basis import standardised
+from pycausal_iv.inference.sample import Array
+from pycausal_iv.latents.choice import most_latents
+from pycausal_iv.latents.effects import Adjustment
+from pycausal_iv.latents.fitted import ASSUMPTIONS, FittedGraph
+from pycausal_iv.latents.gaps import complete
+from pycausal_iv.latents.knowledge import node_constraints
+from pycausal_iv.latents.tables import Tables
+from pycausal_iv.latents.task import Discovery, Task
+
+PROGRESS_DELAY = 1.0  # seconds
+
+
+def learn_graph(
+    data: Measurements,
+    constraints: Constraints,
+    *,
+    name: str,
+    method: Callable[[Task], Discovery],
+    n_latents: int | None,
+    bootstrap: int | None,
+    seed: int,
+    n_jobs: int,
+    progress: bool | None,
+) -> Graph:
+    n, p = data.values.shape
+    _require_count("n_latents", n_latents, most_latents(n, p))
+    _require_count("bootstrap", bootstrap, 100_000)
+    if not isinstance(n_jobs, Integral) or not n_jobs:
+        raise DataError(f"n_jobs cannot be {n_jobs!r}. Give a number of threads, or -1 for all.")
+    nodes, rng = node_constraints(constraints, data), np.random.default_rng(seed)
+    discrete = [j for j, owner in enumerate(data.owners) if data.scales[owner].discrete]
+    bar = tqdm(
+        desc="Learning the graph",
+        unit=" searches",
+        disable=None if progress is None else not progress,
+        delay=0 if progress else PROGRESS_DELAY,
+        leave=False,
+    )
+    # One thread each: the matrices are small, and rounding must not depend on the worker count.
+    with bar, threadpool_limits(1, "blas"):
+        filled = complete(data.values, nodes, rng)
+        task = Task(
+            values=standardised(filled),
+            levels={j: _levels(data.values[:, j], filled[:, j]) for j in discrete},
+            constraints=nodes,
+            n_latents=n_latents,
+            bootstrap=bootstrap,
+            rng=rng,
+            n_jobs=n_jobs,
+            tick=bar.update,
+        )
+        found = method(task)
+
+    tables = Tables(data, task, found, constraints)
+    fitted = FittedGraph(
+        method=name,
+        data=data,
+        pattern=tables.pattern,
+        scorer=found.scorer,
+        adjustment=Adjustment(
+            values=task.values, model=found.model, adjusters=found.adjusters, seed=seed
+        ),
+    )
+    rows = np.full((len(data.used), p), np.nan)
+    rows[data.used] = data.values
+    latents = fitted.scores_of(rows, data.index)
+    return Graph(
+        method=name,
+        edges=tables.edges(),
+        latents=latents,
+        loadings=tables.loadings(latents),
+        columns=tables.columns(),
+        inflation=tables.inflation(),
+        n_rows=n,
+        assumptions=ASSUMPTIONS,
+        notes=data.notes,
+        diagnostics=found.diagnostics,
+        fitted=fitted,
+    )
+
+
+def _levels(observed: Array, filled: Array) -> Array:
+    """A discrete node's values, on the scale that standardising the filled column gives."""
+    return (np.unique(observed[~np.isnan(observed)]) - filled.mean()) / filled.std()
+
+
+def _require_count(name: str, value: int | None, most: int) -> None:
+    if value is not None and (not isinstance(value, Integral) or not 0 <= value <= most):
+        raise DataError(
+            f"{name} cannot be {value!r} for these data. Give a whole number from 0 to {most:,}."
+        )

@@ -1,0 +1,129 @@
+"""The fitted model behind a `Graph`: scores for new rows, and effects in the user's units."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from pycausal_iv.confidence import WHOLE_LINE, ConfidenceSet
+from pycausal_iv.data.checks import check_settings
+from pycausal_iv.data.frames import require_columns
+from pycausal_iv.data.measurements import Measurements, encode_new
+from pycausal_iv.errors import DataError
+from pycausal_iv.graph import GraphEffect
+from pycausal_iv.inference.sample import Array, Mask
+from pycausal_iv.latents.effects import RESAMPLES, Adjustment, readings
+from pycausal_iv.latents.gaps import fill
+
+ASSUMPTIONS = (
+    "Effects are linear on each column's scale, and there is no feedback loop.",
+    "Every hidden confounder reaches many columns. One that reaches only a few looks like edges.",
+    "Rows are independent of each other.",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FittedGraph:
+    method: str
+    data: Measurements
+    pattern: Mask  # over columns
+    scorer: Callable[[Array], Array]
+    adjustment: Adjustment
+
+    def scores(self, data: Any) -> pd.DataFrame:
+        return self.scores_of(*encode_new(data, self.data.scales))
+
+    def scores_of(self, values: Array, index: pd.Index) -> pd.DataFrame:
+        gaps = np.isnan(values)
+        scores = self.scorer(
+            fill(values, self.adjustment.model.precision()) if gaps.any() else values
+        )
+        scores[gaps.all(axis=1)] = np.nan
+        prefix = "U"
+        while any(f"{prefix}{i + 1}" in self.data.listed for i in range(scores.shape[1])):
+            prefix = f"_{prefix}"
+        return pd.DataFrame(scores, index, [f"{prefix}{i + 1}" for i in range(scores.shape[1])])
+
+    def effect(self, cause: Hashable, outcome: Hashable, level: float) -> GraphEffect:
+        check_settings(level=level)
+        a, b = self._places(cause, outcome)
+        options = readings(self.pattern, a, b)
+        found = [
+            self._estimate(a, b, option.adjust, option.reaches, level) for option in options or ()
+        ]
+        values = sorted({value for value, _, _ in found})
+        bounds = ConfidenceSet.union(ends for _, _, ends in found) if found else WHOLE_LINE
+        # Readings that differ only by noise are one answer.
+        single = bool(found) and all(
+            option.reaches == options[0].reaches and low <= values[0] and values[-1] <= high
+            for option, (_, _, (low, high)) in zip(options or (), found, strict=True)
+        )
+        estimate, error, _ = (
+            max(found, key=lambda one: one[1]) if single else (np.nan, np.nan, None)
+        )
+        if not single:
+            reason = "The data leave directions open that change the effect; the set covers each."
+        elif estimate == 0:
+            reason = f"The graph has no directed path from {cause!r} to {outcome!r}."
+        else:
+            reason = "It is read from the learnt graph, whose directions nothing else checks."
+        scale = self.data.scales[a]
+        contrast = "per unit"
+        if scale.labels:
+            contrast = (
+                "{1} against {0}".format(*scale.labels.levels)
+                if scale.kind == "binary"
+                else "per level"
+            )
+        return GraphEffect(
+            method=self.method,
+            treatment=cause,
+            outcome=outcome,
+            status="unchecked" if single else "ambiguous",
+            reason=reason,
+            estimate=estimate,
+            std_error=error,
+            confidence_set=bounds,
+            possible_values=(estimate,) if single else tuple(values),
+            level=level,
+            contrast=contrast,
+            estimand=f"The change in {outcome} due to {cause} ({contrast}), by every path.",
+            instruments=(),
+            n_rows=len(self.data.values),
+            n_dropped=int((~self.data.used).sum()),
+            assumptions=(f"The graph's edges at {cause!r} are right.", *ASSUMPTIONS),
+            notes=self.data.notes,
+        )
+
+    def _places(self, cause: Hashable, outcome: Hashable) -> tuple[int, int]:
+        require_columns(pd.DataFrame(columns=self.data.listed), (cause, outcome), "variable")
+        if cause == outcome:
+            raise DataError(f"{cause!r} is both the cause and the outcome. Name two columns.")
+        a, b = self.data.names.index(cause), self.data.names.index(outcome)
+        for scale in (self.data.scales[a], self.data.scales[b]):
+            if scale.kind == "unordered":
+                raise DataError(
+                    f"{scale.name!r} has unordered labels, so no one number is its effect. Merge "
+                    "them into two, or make the column an ordered categorical."
+                )
+        return a, b
+
+    def _estimate(
+        self, a: int, b: int, adjust: tuple[int, ...] | None, reaches: bool, level: float
+    ) -> tuple[float, float, tuple[float, float]]:
+        """The estimate, its error and its interval, under one reading of the graph."""
+        if adjust is None:
+            return 0.0, 0.0, (0.0, 0.0)
+        owners, scales = self.data.owners, self.data.scales
+        ends = np.searchsorted(owners, [a, b])
+        slope, error = self.adjustment.slope(*ends, np.flatnonzero(np.isin(owners, adjust)))
+        missing = min(np.isnan(self.data.values[:, ends]).any(axis=1).mean(), 0.9)
+        unit = scales[b].unit / scales[a].unit
+        slope, error = unit * slope, unit * error * np.sqrt((1 + missing) / (1 - missing))
+        margin = special.stdtrit(RESAMPLES - 1, (1 + level) / 2) * error
+        low, high = slope - margin, slope + margin
+        # With no path in the graph, the interval still allows for one too weak to have been found.
+        return (slope, error, (low, high)) if reaches else (0.0, error, (min(low, 0), max(high, 0)))

@@ -1,0 +1,68 @@
+"""What a graph method is given, and what it hands back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from pycausal_iv.graphs.constraints import Constraints
+from pycausal_iv.inference.sample import Array, Mask
+from pycausal_iv.latents.model import LatentModel
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    values: Array  # (n, nodes): standardised, with no gaps
+    levels: dict[int, Array]  # the values that each discrete node can take
+    constraints: Constraints
+    n_latents: int | None
+    bootstrap: int | None
+    rng: np.random.Generator
+    n_jobs: int
+    tick: Callable[[], object]  # called once a graph search
+
+    @cached_property
+    def correlation(self) -> Array:
+        return self.values.T @ self.values / len(self.values)
+
+    def resampled(
+        self, job: Callable[[Array, np.random.Generator], T], values: Array, count: int
+    ) -> list[T]:
+        """Run a job on the covariance of each of some resamples, with its own random stream."""
+
+        def run(rng: np.random.Generator) -> T:
+            return job(covariance(values, resample(len(values), rng)), rng)
+
+        return Parallel(self.n_jobs, prefer="threads")(map(delayed(run), self.rng.spawn(count)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Discovery:
+    """A DAG over the nodes with its parameters, and how to find the latents of any rows."""
+
+    model: LatentModel
+    confounded: Mask  # the DAG that is learnt when latents are ignored
+    scorer: Callable[[Array], Array]
+    adjusters: Array | None  # (n, k) values to treat as seen; None if the model infers them
+    strength: Array | None  # how often each pair is adjacent over resamples
+    diagnostics: dict[str, Any] = field(default_factory=dict)
+
+
+def resample(n: int, rng: np.random.Generator) -> Array:
+    """Bootstrap weights that sum to one."""
+    return np.bincount(rng.integers(n, size=n), minlength=n) / n
+
+
+def covariance(values: Array, weights: Array) -> Array:
+    drawn = weights > 0
+    rows = (values[drawn] - weights @ values) * np.sqrt(weights[drawn])[:, None]
+    return rows.T @ rows
+
+
+def adjacency_share(dags: list[Mask]) -> Array:
+    return np.mean([dag | dag.T for dag in dags], axis=0)
