@@ -8,11 +8,23 @@ import argparse
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from scipy.special import ndtr
 
 import pycausal_iv as civ
 
 FIRST_SEED = 7_000_000  # nothing was tuned on seeds from here up
 ROLES = {"treatment": "w", "outcome": "y"}
+
+
+def told_everything(data: pd.DataFrame, design: str) -> pd.DataFrame:
+    """The true chance of treatment as the instrument, with exactly the outcome's own controls.
+
+    The hidden part of the index is normal with variance 12.1, and a logistic adds about 2.9.
+    """
+    index = -2 + 0.32 * data.X1 + 0.8 * data.X2 + 3 * data.X4 + data.X5
+    index += 2 / 2.25 * data.S + 1.8 / 1.61 * data.X6
+    shape = data.X6**2 if design == "paper_nonlinear" else data.X6
+    return data.drop(columns=["S", "X5"]).assign(chance=ndtr(index / 15**0.5), X6=shape)
 
 
 def one_draw(design: str, n: int, seed: int, networks: list[str]) -> list[dict[str, object]]:
@@ -25,6 +37,9 @@ def one_draw(design: str, n: int, seed: int, networks: list[str]) -> list[dict[s
         effects[f"{method}, told"] = civ.estimate_effect(
             truth.data, **ROLES, instruments=truth.instruments, method=method
         )
+    effects["the limit"] = civ.estimate_effect(
+        told_everything(truth.data, design), **ROLES, instruments="chance", method="tsls"
+    )
     correlations = {}
     for objective in networks:
         model = civ.DIVVAE(objective, seed=seed, progress=False).fit(truth.data, **ROLES)

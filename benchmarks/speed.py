@@ -6,9 +6,7 @@
 import subprocess
 import sys
 import tempfile
-import time
 import warnings
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,6 +16,7 @@ import torch
 from econml.iv.dml import OrthoIV
 from linearmodels.iv import IV2SLS
 from pyro.contrib.cevae import CEVAE
+from timing import SEED, peak_memory, seconds
 
 import pycausal_iv as civ
 from pycausal_iv.data.prepare import prepare
@@ -26,18 +25,7 @@ from pycausal_iv.divvae.network import Network, entanglement
 from pycausal_iv.divvae.settings import Settings
 
 ROLES = {"treatment": "w", "outcome": "y"}
-SEED = 100_000
 STEPS = 600
-
-
-def seconds(job: Callable[..., object], *args: object, repeats: int = 3, **named: object) -> float:
-    """The best of several runs."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        job(*args, **named)
-        times.append(time.perf_counter() - start)
-    return min(times)
 
 
 def plain_svi(network: Network, table: torch.Tensor) -> None:
@@ -129,17 +117,10 @@ def methods() -> None:
 
 
 def memory() -> None:
+    setup = f"data = civ.simulate.draw(n=200_000, seed={SEED}).data"
     for method in ("auto", "divvae"):
-        script = f"""
-import re, time, pycausal_iv as civ
-data = civ.simulate.draw(n=200_000, seed={SEED}).data
-start = time.perf_counter()
-effect = civ.estimate_effect(data, "w", "y", method="{method}")
-peak = int(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1]) / 1e6
-took = time.perf_counter() - start
-print(f"{method}, n=200,000: {{effect.status}}, {{took:.1f}} s, {{peak:.2f}} GB")
-"""
-        subprocess.run([sys.executable, "-c", script], check=True)
+        job = f"civ.estimate_effect(data, 'w', 'y', method={method!r}).status"
+        print(f"{method}, n=200,000:", peak_memory(setup, job))
 
 
 if __name__ == "__main__":

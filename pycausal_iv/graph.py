@@ -141,7 +141,7 @@ class Graph:
             "Columns": f"{len(self.columns):,}: {kinds}",
             "Rows": f"{self.n_rows:,}",
             "Latents": f"{self.n_latents}, confounding {self.columns.confounded.sum():,} columns",
-            "Edges": f"{len(self.edges):,}, of which {self.edges.directed.sum():,} have a known direction",
+            "Edges": f"{len(self.edges):,}, with a known direction: {self.edges.directed.sum():,}",
             "Method": self.method,
         }
         lines = [wrap(text, f"{label:<9}") for label, text in facts.items()]

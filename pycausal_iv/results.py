@@ -162,6 +162,8 @@ def plain(value: Any) -> Any:
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, tuple | list):
         return [plain(item) for item in value]
+    if hasattr(value, "item"):  # a NumPy scalar
+        value = value.item()
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
-    return value
+    return value if value is None or isinstance(value, int | str) else str(value)

@@ -1,8 +1,13 @@
+import json
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 from threadpoolctl import threadpool_limits
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -10,6 +15,27 @@ def one_thread():
     """The matrices here are small, and threads only get in each other's way."""
     with threadpool_limits(1):
         yield
+
+
+def shared(folder, name):
+    if not (path := SHARED / folder / name).exists():
+        pytest.skip(f"{name} is not distributed with the project, and is not here")
+    return path
+
+
+@pytest.fixture
+def reference():
+    return lambda name: json.loads(shared("reference", name).read_text())
+
+
+@pytest.fixture
+def shared_table():
+    return lambda name: pd.read_csv(shared("data", name))
+
+
+@pytest.fixture
+def sachs(shared_table):
+    return np.log(shared_table("sachs_cd3cd28.csv"))
 
 
 @pytest.fixture

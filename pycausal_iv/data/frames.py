@@ -31,7 +31,7 @@ def to_pandas(data: Any) -> pd.DataFrame:
                 "named columns; read_table(path) reads one from a file."
             ) from None
         data = (frame.collect() if isinstance(frame, narwhals.LazyFrame) else frame).to_pandas()
-    if repeated := [name for name, count in Counter(data.columns).items() if count > 1]:
+    if repeated := [name for name, count in Counter(map(str, data.columns)).items() if count > 1]:
         raise DataError(f"More than one column is called {quoted(repeated)}. Rename them.")
     return data
 

@@ -44,7 +44,7 @@ class Measurements:
 
 def measure(data: Any, columns: Sequence[Hashable] | None = None) -> Measurements:
     frame = to_pandas(data)
-    names = list(frame.columns if columns is None else dict.fromkeys(columns))
+    names = frame.columns.tolist() if columns is None else list(dict.fromkeys(columns))
     require_columns(frame, names, "variable")
     series, notes = [clean(frame[name].reset_index(drop=True)) for name in names], []
     if columns is None:
@@ -105,7 +105,7 @@ def _canonical_order(scales: list[Scale], blocks: list[Array], series: list[pd.S
     raw = stack(
         *(s.to_numpy() if s.dtype == float else b for s, b in zip(series, blocks, strict=True))
     )
-    _refuse_sums(raw[~np.isnan(raw).any(axis=1)], names)
+    _refuse_sums(raw, names)
     filled = np.nan_to_num(values)
     sharing = np.square(filled.T @ filled / len(filled)).sum(axis=0)
     tails = np.square(np.square(filled)).mean(axis=0)
@@ -128,20 +128,22 @@ def _refuse_copies(values: Array, names: list[Hashable]) -> None:
             )
 
 
-def _refuse_sums(complete: Array, names: list[Hashable]) -> None:
+def _refuse_sums(values: Array, names: list[Hashable]) -> None:
+    involved = _exact_sum(values)
+    # Gaps in other columns can hide the rows that would break the sum, so look again without them.
+    if len(involved) and len(_exact_sum(values[:, involved])):
+        raise DataError(
+            f"{quoted(dict.fromkeys(names[j] for j in involved))} are collinear: one is an exact "
+            "sum of the others. Leave one out."
+        )
+
+
+def _exact_sum(values: Array) -> Indices:
+    """Some columns that are linearly dependent in the complete rows, or none."""
+    complete = values[~np.isnan(values).any(axis=1)]
     n, p = complete.shape
     if n <= p + 5:  # with so few rows, some combination is always close to exact
-        return
-    values = standardised(complete)
-    varies = values.any(axis=0)
-    gram = values.T @ values / n + np.diag(~varies)
-    try:
-        if np.diag(np.linalg.cholesky(gram)).min() ** 2 > EXACT:
-            return
-    except np.linalg.LinAlgError:
-        pass
-    weights = np.abs(np.linalg.eigh(gram)[1][:, 0])
-    involved = dict.fromkeys(names[j] for j in np.flatnonzero(weights > 1e-4 * weights.max()))
-    raise DataError(
-        f"{quoted(involved)} are collinear: one is an exact sum of the others. Leave one out."
-    )
+        return np.arange(0)
+    complete = standardised(complete)
+    sizes, directions = np.linalg.eigh(complete.T @ complete / n + np.diag(~complete.any(axis=0)))
+    return np.flatnonzero(np.abs(directions[:, 0]) > 1e-4) if sizes[0] < EXACT else np.arange(0)

@@ -17,7 +17,10 @@ Kind = Literal["continuous", "skewed", "binary", "ordinal", "unordered"]
 MAX_ORDINAL_LEVELS = 10
 NEARLY_NORMAL = 0.98  # correlation with its own normal scores
 NEIGHBOURS = 5
-MARGIN = 1.03
+EXTREMES = 2  # rows at each end; a column is wild if they hold half its variance
+CLEAR_GAIN = 10  # in summed squared t statistics
+PILE = 0.1  # of rows at a floor or ceiling, as in counts: noise cannot simply add there
+TYPICAL = 2.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,8 +56,8 @@ def fit_scales(series: Sequence[pd.Series]) -> list[Scale]:
     """Choose each column's scale.
 
     Normal scores straighten a column that was recorded through a curve, such as an exponential,
-    but bend one that is linear with skewed noise. So they are used only where they tighten the
-    column's closest links.
+    but bend one that is linear with skewed noise. So a column that is far from normal stays as it
+    is only if that gives it tighter links to the others, and it has no wild values or pile-up.
     """
     labels = [_labels(values) for values in series]
     ordered = [values.dtype == float or _is_ordered(values) for values in series]
@@ -76,7 +79,7 @@ def fit_scales(series: Sequence[pd.Series]) -> list[Scale]:
         curved = kind == "skewed" or (kind == "ordinal" and (straighter[j] or bool(labels[j])))
         block = scored[:, [j]] if curved else numbers[j]
         centre, spread = np.nanmean(block, axis=0), np.nanstd(block, axis=0)
-        slope = np.nanmean((raw[:, j] - np.nanmean(raw[:, j])) * (block[:, 0] - centre[0]))
+        slope = _typical_slope(raw[:, j], (block[:, 0] - centre[0]) / spread[0], curved=curved)
         scales.append(
             Scale(
                 name=values.name,
@@ -86,7 +89,7 @@ def fit_scales(series: Sequence[pd.Series]) -> list[Scale]:
                 scores=scores if curved else np.empty(0),
                 centre=centre,
                 spread=spread,
-                unit=float(slope / spread[0]) if ordered[j] else np.nan,
+                unit=slope if ordered[j] else np.nan,
             )
         )
     return scales
@@ -130,14 +133,36 @@ def _filled(values: Array) -> Array:
 
 
 def _straighter(raw: Array, scored: Array) -> Mask:
+    """Which columns are far from normal, and not better linked to the others as they stand?"""
     n, p = raw.shape
     doubtful = np.flatnonzero(np.einsum("ij,ij->j", raw, scored) / n < NEARLY_NORMAL)
 
     def tightness(version: Array) -> Array:
-        links = np.maximum(*(np.square(version[:, doubtful].T @ x) for x in (raw, scored)))
+        links = np.max([_link_strength(version[:, doubtful], x) for x in (raw, scored)], axis=0)
         links[np.arange(len(doubtful)), doubtful] = 0
-        return np.sort(links, axis=1)[:, -NEIGHBOURS:].sum(axis=1)
+        return np.sort(links, axis=1)[:, -NEIGHBOURS:].sum(axis=1, dtype=float)
 
+    ordered = np.sort(raw[:, doubtful], axis=0)
+    wild = ordered.clip(ordered[EXTREMES], ordered[-1 - EXTREMES]).var(axis=0) < 0.5
+    piled = (ordered[[0, -1], None] == ordered).mean(axis=1).max(axis=0, initial=0) > PILE
     straighter = np.zeros(p, bool)
-    straighter[doubtful] = tightness(scored) > MARGIN * tightness(raw)
+    straighter[doubtful] = wild | piled | (tightness(raw) < tightness(scored) + CLEAR_GAIN / n)
     return straighter
+
+
+def _link_strength(x: Array, y: Array) -> Array:
+    """Squared t statistics a row, marked down for the uneven noise that a wrong scale leaves."""
+    n, x2, y2 = len(x), x * x, y * y
+    r, both = x.T @ y / n, x2.T @ y2 / n
+    y_on_x = both - 2 * r * ((x2 * x).T @ y) / n + r**2 * (x2 * x2).mean(axis=0)[:, None]
+    x_on_y = both - 2 * r * (x.T @ (y2 * y)) / n + r**2 * (y2 * y2).mean(axis=0)
+    noise = (1 - r**2).clip(1e-9)
+    return r**2 / noise / np.square((np.minimum(y_on_x, x_on_y) / noise).clip(1))
+
+
+def _typical_slope(values: Array, encoded: Array, *, curved: bool) -> float:
+    """The user's units in one encoded unit. A curved scale's tails are left out of this."""
+    rows = ~np.isnan(values)
+    if curved and np.ptp(values[np.abs(encoded) < TYPICAL]) > 0:
+        rows = np.abs(encoded) < TYPICAL
+    return float(np.cov(values[rows], encoded[rows])[0, 1] / encoded[rows].var(ddof=1))

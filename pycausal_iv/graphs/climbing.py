@@ -54,7 +54,7 @@ def _climb(problem: Problem, family: Family, tabu: int) -> Mask:
     p = len(problem.covariance)
     edges = problem.required.copy()  # [child, parent]
     change, lowest = np.empty((p, p)), np.empty(p)
-    parents, sizes = np.empty((p, problem.cap + 1), np.intp), np.zeros(p, np.intp)
+    parents, sizes = np.empty((p, problem.room), np.intp), np.zeros(p, np.intp)
     for node in range(p):
         _rescore(problem, family, node, edges, change, lowest, parents, sizes)
     best, height, record, stale = edges.copy(), 0.0, 0.0, 0
@@ -103,7 +103,11 @@ def _rescore(
     now = local_cost(problem, own, k)
     for c in range(len(edges)):
         change[node, c] = np.inf
-        if k < problem.cap and problem.allowed[node, c] and family.variance[c] > MIN_VARIANCE:
+        if (
+            k < problem.caps[node]
+            and problem.allowed[node, c]
+            and family.variance[c] > MIN_VARIANCE
+        ):
             rest = own - family.covariance[c] ** 2 / family.variance[c]
             change[node, c] = local_cost(problem, rest, k + 1) - now
     lowest[node], sizes[node] = change[node].min(), k
@@ -141,7 +145,7 @@ def _best_move(
             return best
         return kind, parent, child, delta
 
-    first = lowest.argmin()  # its best addition lets most other rows be skipped
+    first = int(lowest.argmin())  # its best addition lets most other rows be skipped
     for turn in range(p):
         child = (first + turn) % p
         if lowest[child] < best[3] + TIE:

@@ -81,11 +81,11 @@ def topological_order(dag: Mask) -> Indices:
     return np.array(list(TopologicalSorter(parents).static_order()))
 
 
-def consensus(dags: Sequence[Mask], threshold: float, cap: int) -> Mask:
+def consensus(dags: Sequence[Mask], threshold: float, caps: Indices) -> Mask:
     """Join the pairs adjacent in more than a share of the DAGs, the commonest first.
 
     Each takes its usual direction, or else one that was also seen, or is left out, so that there
-    is no cycle and no node has more than `cap` parents.
+    is no cycle and no node has more parents than its cap.
     """
     share = np.mean(dags, axis=0)
     adjacent, edges = share + share.T, np.zeros(share.shape, bool)
@@ -93,7 +93,7 @@ def consensus(dags: Sequence[Mask], threshold: float, cap: int) -> Mask:
     pairs = np.argwhere((adjacent > threshold) & (share > 0))
     usual = (share >= share.T)[tuple(pairs.T)]
     for a, b in pairs[np.lexsort([-share[tuple(pairs.T)], ~usual, -adjacent[tuple(pairs.T)]])]:
-        if not leads_to[b, a] and edges[:, b].sum() < cap:
+        if not leads_to[b, a] and edges[:, b].sum() < caps[b]:
             edges[a, b] = True
             leads_to[leads_to[:, a]] |= leads_to[b]
     return edges

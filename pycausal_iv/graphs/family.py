@@ -26,11 +26,12 @@ class Problem(NamedTuple):
     bar: Array  # the squared partial correlation at which one more parent pays for itself
     allowed: Mask  # [child, parent]
     required: Mask  # [child, parent]
-    cap: int
+    caps: Indices
+    room: int  # one more than the largest cap
 
 
 class Family(NamedTuple):
-    factor: Array  # (cap, nodes)
+    factor: Array  # (room, nodes)
     covariance: Array  # of the node with every other, given the parents
     variance: Array  # of every node, given the parents
     parents: Indices
@@ -41,6 +42,7 @@ class Family(NamedTuple):
 
 def make_problem(covariance: Array, n: int, constraints: Constraints, penalty: Array) -> Problem:
     """`penalty[k]` is the charge for k parents, for k up to the number of nodes."""
+    caps = constraints.caps(n)
     return Problem(
         np.require(covariance, float, ["C", "W"]),
         float(n),
@@ -48,12 +50,13 @@ def make_problem(covariance: Array, n: int, constraints: Constraints, penalty: A
         -np.expm1(-np.diff(penalty) / n),
         np.ascontiguousarray(constraints.allowed.T),
         np.ascontiguousarray(constraints.required.T),
-        constraints.cap(n),
+        caps,
+        int(caps.max()) + 1,
     )
 
 
 def new_family(problem: Problem) -> Family:
-    p, room = len(problem.covariance), problem.cap + 1
+    p, room = len(problem.covariance), problem.room
     return Family(
         np.empty((room, p)),
         np.empty(p),
@@ -144,7 +147,7 @@ def grow_and_shrink(problem: Problem, family: Family, node: int, rank: Array) ->
     while True:
         k, own = family.size[0], variance[node]
         best, gain = -1, problem.bar[k] * own * (1 + 1e-9)
-        if k < problem.cap and own > MIN_VARIANCE:
+        if k < problem.caps[node] and own > MIN_VARIANCE:
             for c in range(len(rank)):
                 better = covariance[c] * covariance[c] > gain * variance[c]
                 if better and rank[c] < limit and allowed[c] and variance[c] > MIN_VARIANCE:

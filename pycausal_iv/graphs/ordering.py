@@ -4,6 +4,7 @@ Given an order, each node's parents are grown and shrunk from those it had befor
 the ideas of BOSS (Andrews and others, 2023) and FLOP (Wienöbst and others, 2025).
 """
 
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -56,7 +57,7 @@ def order_search(
     rng: np.random.Generator,
     start: OrderedDag | None = None,
 ) -> OrderedDag:
-    """Minimise -2 log-likelihood plus `edge_cost` an edge. More `kicks` escape more local optima."""
+    """Minimise -2 log-likelihood plus `edge_cost` an edge. Kicks escape local optima."""
     p = len(correlation)
     problem = make_problem(correlation, n, constraints, edge_cost * np.arange(p + 1.0))
     start = start or OrderedDag(
@@ -67,16 +68,16 @@ def order_search(
     state = _State(
         start.order.astype(np.intp),
         np.argsort(start.order).astype(float),
-        np.zeros((p, problem.cap + 1), np.intp),
+        np.zeros((p, problem.room), np.intp),
         sizes,
         np.zeros(p),
         np.zeros((p, p), bool),
         np.ones(p, bool),
         np.ones(p, bool),
     )
-    slots = np.arange(problem.cap + 1)
+    slots = np.arange(problem.room)
     state.parents[slots < sizes[:, None]] = parents
-    backup = _State(*(part.copy() for part in state))  # type: ignore[attr-defined]
+    backup = deepcopy(state)
     families = new_family(problem), new_family(problem)
     _search(problem, state, backup, *families, rng.random((kicks, 2 * KICK_SIZE)))
     edges = np.zeros((p, p), bool)

@@ -66,7 +66,8 @@ class Sample:
     def is_large(self, basis: Array, coefficients: int) -> bool:
         """Can HC0 errors for the orthonormal columns of `basis` be trusted as they stand?"""
         plenty = self.n >= max(LARGE_ROWS, LARGE_ROWS_PER_COEFFICIENT * coefficients)
-        return plenty and self.clusters is None and self.leverage(basis).max() < LARGE_LEVERAGE
+        even = bool(self.leverage(basis).max() < LARGE_LEVERAGE)
+        return plenty and even and self.clusters is None
 
     def folds(self, count: int, rng: np.random.Generator) -> Indices:
         """Assign rows to folds at random, keeping each cluster whole."""

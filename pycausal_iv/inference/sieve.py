@@ -49,7 +49,7 @@ def select_terms(
         taken = _forward(
             gram - overlap.T @ solve(among_known, overlap),
             np.concatenate([residual @ curves, residual @ products]),
-            total=residual @ residual,
+            total=float(residual @ residual),
             bars=bars / max(sample.n - known.shape[1], 1),
             floors=MIN_NEW_VARIANCE * np.diag(gram),
         )[: max(sample.n // ROWS_PER_TERM - len(chosen), 0)]

@@ -8,7 +8,7 @@ from pycausal_iv.latents.em import GROUP_SIZE, SEARCH_GAIN, Fit, StructuralEm
 
 FIRST_LATENTS = 6
 FEW_NODES = 40
-SUSPECT_LEVERAGE = 0.5
+SUSPECT_LEVERAGE = 0.4
 HUB_CHILDREN = 10
 SHAKE_WORK = 1500  # failed shakes allowed, times the number of nodes
 MAX_SHAKES = 80

@@ -26,11 +26,11 @@ class Reading:
     adjust: tuple[int, ...] | None  # None if the outcome is a parent of the cause
 
 
-def readings(pattern: Mask, cause: int, outcome: int) -> list[Reading] | None:
-    """The distinct readings, or None if there are too many orientations to list."""
+def readings(pattern: Mask, cause: int, outcome: int) -> list[Reading]:
+    """The distinct readings, or none if there are too many orientations to list."""
     options = list(islice(orientations(pattern, cause), MAX_ORIENTATIONS + 1))
     if len(options) > MAX_ORIENTATIONS:
-        return None
+        return []
     return list(dict.fromkeys(_read(option, cause, outcome) for option in options))
 
 
@@ -83,5 +83,6 @@ class Adjustment:
         for weights, shared in zip(self._weights(), self._shared, strict=True):
             left = covariance(values, weights)
             left[: len(nodes), : len(nodes)] -= shared[:, nodes].T @ shared[:, nodes]
-            slopes.append(solve(left[1:, 1:], left[1:, 0])[0])
+            if left[1, 1] > 1e-9:  # a resample can miss every row of a rare cause
+                slopes.append(solve(left[1:, 1:], left[1:, 0])[0])
         return float(slopes[0]), float(np.std(slopes[1:], ddof=1))

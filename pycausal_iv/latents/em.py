@@ -147,7 +147,7 @@ class StructuralEm:
     def _joined(self, dag: OrderedDag, group: Indices) -> OrderedDag:
         among, rank, edges = np.ix_(group, group), np.argsort(dag.order)[group], dag.edges.copy()
         edges[among] |= (rank[:, None] < rank) & self.constraints.allowed[among]
-        crowded = edges.sum(axis=0) > self.constraints.cap(self.n)
+        crowded = edges.sum(axis=0) > self.constraints.caps(self.n)
         edges[:, crowded] = dag.edges[:, crowded]
         return OrderedDag(dag.order, edges)
 

@@ -12,7 +12,7 @@ from pycausal_iv.errors import DataError
 from pycausal_iv.graph import Graph
 from pycausal_iv.graphs.constraints import Constraints
 from pycausal_iv.inference.basis import standardised
-from pycausal_iv.inference.sample import Array
+from pycausal_iv.inference.sample import Array, Mask
 from pycausal_iv.latents.choice import most_latents
 from pycausal_iv.latents.effects import Adjustment
 from pycausal_iv.latents.fitted import ASSUMPTIONS, FittedGraph
@@ -22,6 +22,8 @@ from pycausal_iv.latents.tables import Tables
 from pycausal_iv.latents.task import Discovery, Task
 
 PROGRESS_DELAY = 1.0  # seconds
+LUMPY = 4  # times the fourth moment of normal columns
+MIN_WITNESSES = 4
 
 
 def learn_graph(
@@ -52,11 +54,13 @@ def learn_graph(
     )
     # One thread each: the matrices are small, and rounding must not depend on the worker count.
     with bar, threadpool_limits(1, "blas"):
-        filled = complete(data.values, nodes, rng)
+        filled, nodes = complete(data.values, nodes, rng)
+        values = standardised(filled)
         task = Task(
-            values=standardised(filled),
+            values=values,
             levels={j: _levels(data.values[:, j], filled[:, j]) for j in discrete},
-            constraints=nodes,
+            indicators=np.array([data.scales[j].kind == "unordered" for j in data.owners]),
+            constraints=nodes.forbidding(_coincidences(values)),
             n_latents=n_latents,
             bootstrap=bootstrap,
             rng=rng,
@@ -91,6 +95,17 @@ def learn_graph(
         diagnostics=found.diagnostics,
         fitted=fitted,
     )
+
+
+def _coincidences(values: Array) -> Mask:
+    """Pairs whose correlation rests on a handful of rows, as when two rare events meet once.
+
+    The normal likelihood would take that for overwhelming evidence.
+    """
+    n, squares = len(values), np.square(values)
+    squared_correlation, fourth = np.square(values.T @ values / n), squares.T @ squares / n
+    lumpy = fourth > LUMPY * (1 + 2 * squared_correlation)
+    return lumpy & (n * squared_correlation < MIN_WITNESSES * fourth)
 
 
 def _levels(observed: Array, filled: Array) -> Array:

@@ -2,20 +2,20 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from pycausal_iv.confidence import WHOLE_LINE, ConfidenceSet
-from pycausal_iv.data.checks import check_settings
+from pycausal_iv.data.checks import MIN_ARM, check_settings
 from pycausal_iv.data.frames import require_columns
 from pycausal_iv.data.measurements import Measurements, encode_new
 from pycausal_iv.errors import DataError
 from pycausal_iv.graph import GraphEffect
 from pycausal_iv.inference.sample import Array, Mask
-from pycausal_iv.latents.effects import RESAMPLES, Adjustment, readings
+from pycausal_iv.latents.effects import RESAMPLES, Adjustment, Reading, readings
 from pycausal_iv.latents.gaps import fill
 
 ASSUMPTIONS = (
@@ -23,6 +23,13 @@ ASSUMPTIONS = (
     "Every hidden confounder reaches many columns. One that reaches only a few looks like edges.",
     "Rows are independent of each other.",
 )
+CONTRADICTION = 3.3  # standard errors
+
+
+class _Answer(NamedTuple):
+    value: float
+    error: float
+    ends: tuple[float, float]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,26 +57,20 @@ class FittedGraph:
     def effect(self, cause: Hashable, outcome: Hashable, level: float) -> GraphEffect:
         check_settings(level=level)
         a, b = self._places(cause, outcome)
-        options = readings(self.pattern, a, b)
-        found = [
-            self._estimate(a, b, option.adjust, option.reaches, level) for option in options or ()
-        ]
-        values = sorted({value for value, _, _ in found})
-        bounds = ConfidenceSet.union(ends for _, _, ends in found) if found else WHOLE_LINE
-        # Readings that differ only by noise are one answer.
-        single = bool(found) and all(
-            option.reaches == options[0].reaches and low <= values[0] and values[-1] <= high
-            for option, (_, _, (low, high)) in zip(options or (), found, strict=True)
+        found = [x for r in readings(self.pattern, a, b) for x in self._answers(a, b, r, level)]
+        values = sorted({answer.value for answer in found})
+        bounds = ConfidenceSet.union(answer.ends for answer in found) if found else WHOLE_LINE
+        # Answers that differ only by noise are one answer.
+        single = len({value == 0 for value in values}) == 1 and all(
+            answer.ends[0] <= values[0] and values[-1] <= answer.ends[1] for answer in found
         )
-        estimate, error, _ = (
-            max(found, key=lambda one: one[1]) if single else (np.nan, np.nan, None)
-        )
-        if not single:
-            reason = "The data leave directions open that change the effect; the set covers each."
-        elif estimate == 0:
-            reason = f"The graph has no directed path from {cause!r} to {outcome!r}."
-        else:
+        estimate = error = np.nan
+        reason = "The data leave edges or directions open that change the effect."
+        if single:
+            estimate, error, _ = max(found, key=lambda answer: answer.error)
             reason = "It is read from the learnt graph, whose directions nothing else checks."
+            if estimate == 0:
+                reason = f"The graph has no directed path from {cause!r} to {outcome!r}."
         scale = self.data.scales[a]
         contrast = "per unit"
         if scale.labels:
@@ -103,7 +104,14 @@ class FittedGraph:
         if cause == outcome:
             raise DataError(f"{cause!r} is both the cause and the outcome. Name two columns.")
         a, b = self.data.names.index(cause), self.data.names.index(outcome)
-        for scale in (self.data.scales[a], self.data.scales[b]):
+        for place in (a, b):
+            scale, node = self.data.scales[place], np.searchsorted(self.data.owners, place)
+            values = self.data.values[:, node]
+            if scale.kind == "binary" and min((values > 0).sum(), (values < 0).sum()) < MIN_ARM:
+                raise DataError(
+                    f"One value of {scale.name!r} is in fewer than {MIN_ARM} rows, too few to "
+                    "measure an effect's uncertainty."
+                )
             if scale.kind == "unordered":
                 raise DataError(
                     f"{scale.name!r} has unordered labels, so no one number is its effect. Merge "
@@ -111,19 +119,20 @@ class FittedGraph:
                 )
         return a, b
 
-    def _estimate(
-        self, a: int, b: int, adjust: tuple[int, ...] | None, reaches: bool, level: float
-    ) -> tuple[float, float, tuple[float, float]]:
-        """The estimate, its error and its interval, under one reading of the graph."""
-        if adjust is None:
-            return 0.0, 0.0, (0.0, 0.0)
+    def _answers(self, a: int, b: int, reading: Reading, level: float) -> list[_Answer]:
+        """The effect under one reading of the graph, and a second if the data contradict it."""
+        if reading.adjust is None:
+            return [_Answer(0.0, 0.0, (0.0, 0.0))]
         owners, scales = self.data.owners, self.data.scales
-        ends = np.searchsorted(owners, [a, b])
-        slope, error = self.adjustment.slope(*ends, np.flatnonzero(np.isin(owners, adjust)))
+        ends, controls = owners.searchsorted([a, b]), np.isin(owners, reading.adjust)
+        slope, error = self.adjustment.slope(ends[0], ends[1], np.flatnonzero(controls))
         missing = min(np.isnan(self.data.values[:, ends]).any(axis=1).mean(), 0.9)
         unit = scales[b].unit / scales[a].unit
-        slope, error = unit * slope, unit * error * np.sqrt((1 + missing) / (1 - missing))
+        slope, error = unit * slope, float(unit * error * np.sqrt((1 + missing) / (1 - missing)))
         margin = special.stdtrit(RESAMPLES - 1, (1 + level) / 2) * error
-        low, high = slope - margin, slope + margin
-        # With no path in the graph, the interval still allows for one too weak to have been found.
-        return (slope, error, (low, high)) if reaches else (0.0, error, (min(low, 0), max(high, 0)))
+        measured = _Answer(slope, error, (slope - margin, slope + margin))
+        if reading.reaches:
+            return [measured]
+        # With no path in the graph, the interval still allows for one that the search missed.
+        none = _Answer(0.0, error, (min(slope - margin, 0), max(slope + margin, 0)))
+        return [none, measured] if abs(slope) > CONTRADICTION * error else [none]

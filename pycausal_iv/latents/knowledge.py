@@ -68,5 +68,5 @@ def node_constraints(columns: Constraints, data: Measurements) -> Constraints:
     return Constraints(
         allowed=columns.allowed[pairs] | siblings,
         required=columns.required[pairs] | siblings,
-        max_parents=columns.max_parents,
+        max_parents=columns.max_parents + siblings.sum(axis=0),
     )

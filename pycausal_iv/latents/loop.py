@@ -62,7 +62,7 @@ def run_loop(
     values, (n, p) = task.values, task.values.shape
     adjusters, scorer, rounds = np.empty((n, 0)), _no_latents, 0
     first = best = _learn(task, learner, adjusters)
-    # The ceiling comes from the columns: in residuals, false edges have absorbed part of the latents.
+    # The ceiling comes from the columns, since false edges absorb latents from the residuals.
     bars, ceiling = None, gavish_donoho(values)
     while rounds < most_rounds:
         laws = Residuals.fit(values, best.weights, task.levels)
@@ -79,13 +79,10 @@ def run_loop(
             break
         best, adjusters, scorer, rounds = ensemble, found, _Scorer(laws, extractor), rounds + 1
 
-    def agreed(ensemble: _Ensemble) -> Mask:
-        return consensus([dag[:p, :p] for dag in ensemble.dags], CONSENSUS, task.constraints.cap(n))
-
-    edges, shared = agreed(best), orthonormal(adjusters).T @ values / np.sqrt(n)
+    edges = consensus([dag[:p, :p] for dag in best.dags], CONSENSUS, task.constraints.caps(n))
+    shared = orthonormal(adjusters).T @ values / np.sqrt(n)
     return Discovery(
         model=regress_on(task.correlation, edges, shared),
-        confounded=agreed(first),
         scorer=scorer,
         adjusters=adjusters,
         strength=adjacency_share(best.dags)[:p, :p] if task.bootstrap != 0 else None,

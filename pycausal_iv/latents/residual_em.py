@@ -1,11 +1,14 @@
 """The `residual_em` method: maximum likelihood for the graph and its latents together."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from pycausal_iv.graphs.constraints import Constraints
 from pycausal_iv.graphs.learners import Learner, get_learner
+from pycausal_iv.inference.projection import orthonormal, without
 from pycausal_iv.inference.sample import Array, Mask
 from pycausal_iv.latents.choice import best_fit
 from pycausal_iv.latents.em import StructuralEm
@@ -21,6 +24,12 @@ def discover(task: Task, *, search: str | Learner = "order") -> Discovery:
     em = start(task.correlation, rng=task.rng)
     confounded = em.from_factors(0)
     fit = best_fit(em, confounded, task.n_latents)
+    if task.n_latents is None and fit.model.k and task.indicators.any():
+        # A measured batch is easily taken for a hidden one, so count the latents within batches.
+        as_causes = task.constraints.forbidding(np.outer(~task.indicators, task.indicators))
+        if (k := _latents_beyond_labels(task, start)) < fit.model.k:
+            other = start(task.correlation, rng=task.rng, constraints=as_causes)
+            fit = best_fit(other, other.from_factors(0), k)
 
     def relearn(covariance: Array, rng: np.random.Generator) -> Mask:
         """Start the search afresh, so that a resample is not drawn to the edges already found."""
@@ -32,7 +41,6 @@ def discover(task: Task, *, search: str | Learner = "order") -> Discovery:
     model = _principal_axes(fit.model)
     return Discovery(
         model=model,
-        confounded=confounded.dag.edges if model.k else model.edges,
         scorer=model.scores,
         adjusters=None,
         strength=adjacency_share(dags) if dags else None,
@@ -46,7 +54,16 @@ def discover(task: Task, *, search: str | Learner = "order") -> Discovery:
     )
 
 
+def _latents_beyond_labels(task: Task, start: Callable[..., StructuralEm]) -> int:
+    """How many latents remain once the unordered columns are partialled out of the others."""
+    rest = without(task.values[:, ~task.indicators], orthonormal(task.values[:, task.indicators]))
+    if rest.shape[1] < 3:
+        return 0
+    em = start(np.corrcoef(rest.T), rng=task.rng, constraints=Constraints.none(rest.shape[1]))
+    return best_fit(em, em.from_factors(0)).model.k
+
+
 def _principal_axes(model: LatentModel) -> LatentModel:
-    """Pick one of the equally good rotations: strongest first, each with mostly positive loadings."""
+    """Of the equally good rotations, take the strongest first, with mostly positive loadings."""
     loadings = np.linalg.eigh(model.information)[1][:, ::-1].T @ model.loadings
     return replace(model, loadings=loadings * np.where(loadings.sum(axis=1) < 0, -1, 1)[:, None])

@@ -22,7 +22,7 @@ class _Continuous:
 
 @dataclass(frozen=True)
 class _Ordered:
-    """An ordered probit on the prediction, fitted by moments. With two levels this is y - P(Y=1)."""
+    """An ordered probit on the prediction, fitted by moments. Two levels give y - P(Y=1)."""
 
     boundaries: Array  # midway between the levels
     cuts: Array  # their thresholds on the normal scale, from minus to plus infinity

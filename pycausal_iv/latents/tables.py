@@ -1,6 +1,6 @@
 """Report a discovery over nodes as tables over the user's columns, in the user's units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,10 +10,12 @@ from scipy import special
 from pycausal_iv.data.measurements import Measurements
 from pycausal_iv.data.scales import Scale
 from pycausal_iv.graphs.constraints import Constraints
-from pycausal_iv.graphs.equivalence import on_cycles, pattern_of
+from pycausal_iv.graphs.equivalence import on_cycles, pattern_of, topological_order
+from pycausal_iv.graphs.ordering import OrderedDag, order_search
 from pycausal_iv.inference.basis import standardised
 from pycausal_iv.inference.projection import RIDGE, orthonormal, solve
 from pycausal_iv.inference.sample import Array, Indices, Mask
+from pycausal_iv.latents.em import edge_cost
 from pycausal_iv.latents.model import regress_on
 from pycausal_iv.latents.task import Discovery, Task
 
@@ -50,6 +52,24 @@ class Tables:
             shared = orthonormal(adjusters).T @ values / np.sqrt(len(values))
         return self.task.correlation - shared.T @ shared
 
+    @cached_property
+    def _confounded(self) -> Mask:
+        """The parents that each node gets in the same causal order if the latents are ignored."""
+        task, model, (n, p) = self.task, self.found.model, self.task.values.shape
+        if not model.k:
+            return model.edges
+        order = topological_order(model.edges)
+        rank = np.argsort(order)
+        return order_search(
+            task.correlation,
+            n,
+            replace(task.constraints, allowed=task.constraints.allowed & (rank[:, None] < rank)),
+            edge_cost=edge_cost(n, p),
+            kicks=0,
+            rng=task.rng,
+            start=OrderedDag(order, model.edges),
+        ).edges
+
     def _by_column(self, matrix: Array | Mask) -> Array:
         """The largest entry between each two columns' nodes."""
         rows = np.maximum.reduceat(matrix, self._first_nodes, axis=0)
@@ -63,8 +83,10 @@ class Tables:
 
     @cached_property
     def pattern(self) -> Mask:
-        """Where a column's indicators point different ways, the direction is left open."""
-        torn = on_cycles(self.dag)
+        """Lines through indicators cannot tell direction, so only the user's knowledge can."""
+        unordered = np.isnan(self._units)
+        torn = self.dag & (unordered | unordered[:, None]) & self.constraints.allowed.T
+        torn = (torn | on_cycles(self.dag & ~torn)) & ~self.constraints.required
         return (
             pattern_of(self.dag & ~torn, self.constraints)
             | torn
@@ -104,7 +126,7 @@ class Tables:
 
         pairs = list(zip(nodes[self._pairs[0]], nodes[self._pairs[1]], strict=True))
         columns = {
-            "without_latents": [factor(self.task.correlation, found.confounded, *p) for p in pairs],
+            "without_latents": [factor(self.task.correlation, self._confounded, *p) for p in pairs],
             "with_latents": [factor(self._deconfounded, found.model.edges, *p) for p in pairs],
         }
         return pd.DataFrame(self._ends() | columns)
@@ -122,7 +144,7 @@ class Tables:
 
     def columns(self) -> pd.DataFrame:
         """Each column's treatment, and what the latents gain its BIC beside the paper's cap."""
-        model, before, owners = self.found.model, self.found.confounded, self.data.owners
+        model, before, owners = self.found.model, self._confounded, self.data.owners
         n, p = self.task.values.shape
         evidence = n * np.log1p(np.square(model.loadings).sum(axis=0) / model.noise)
         confounded = evidence > (special.chdtri(model.k, CONFOUNDED_LEVEL) if model.k else np.inf)

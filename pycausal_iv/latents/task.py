@@ -19,6 +19,7 @@ T = TypeVar("T")
 class Task:
     values: Array  # (n, nodes): standardised, with no gaps
     levels: dict[int, Array]  # the values that each discrete node can take
+    indicators: Mask  # the nodes that stand for levels of unordered columns
     constraints: Constraints
     n_latents: int | None
     bootstrap: int | None
@@ -46,7 +47,6 @@ class Discovery:
     """A DAG over the nodes with its parameters, and how to find the latents of any rows."""
 
     model: LatentModel
-    confounded: Mask  # the DAG that is learnt when latents are ignored
     scorer: Callable[[Array], Array]
     adjusters: Array | None  # (n, k) values to treat as seen; None if the model infers them
     strength: Array | None  # how often each pair is adjacent over resamples
