@@ -39,7 +39,7 @@ def grid(**choices: list[Any]) -> list[dict[str, Any]]:
 
 def scored(method: str = "residual_em", told: int | None = None, **settings: Any) -> dict[str, Any]:
     truth = draw_graph(**settings)
-    graph = civ.discover_graph(truth.data, method, n_latents=told, n_jobs=1)
+    graph = civ.discover_graph(truth.data, method, n_latents=told, n_jobs=1, progress=False)
     scores = civ.score_graph(graph, truth)
     return scores | {"right_k": scores["extra_latents"] == 0}
 
@@ -68,7 +68,7 @@ def on_papers_graph(seed: int, method: str, sink: bool, latents: str) -> dict[st
     both = draw_graph("paper", n=1000, seed=seed)
     data = both.data[:500]
     options = {"sinks": "Z" if sink else None, "n_latents": 0 if latents == "ignored" else None}
-    graph = civ.discover_graph(data, method, n_jobs=1, **options)
+    graph = civ.discover_graph(data, method, n_jobs=1, progress=False, **options)
     into = graph.edges.query("target == 'Z'").set_index("source").coefficient
     errors = into.sub(pd.Series({"V1": 1.0, "V2": 1.0}), fill_value=0)
     return {

@@ -46,7 +46,7 @@ def discover_graph(
         bootstrap: The number of resamples behind each edge's `strength`.
         seed: Fixes the search's random moves and the resamples.
         n_jobs: Threads for the resamples, or -1 for all cores. It does not change the answer.
-        progress: Whether to show progress. By default it shows on a terminal or in a notebook.
+        progress: Whether to show progress. By default it shows after two seconds.
         options: The method's own settings: `search` is "order", "hill_climbing" or "tabu".
     """
     check_settings(seed=seed)

@@ -35,7 +35,7 @@ class Settings:
     learning_rate: float = 0.01
     patience: int = 3
     device: str | torch.device = "cpu"
-    progress: bool | None = None  # None shows a bar only on a terminal or in a notebook
+    progress: bool | None = None  # None shows a bar once training has taken two seconds
 
     @classmethod
     def of(cls, objective: Any, /, **chosen: Any) -> "Settings":

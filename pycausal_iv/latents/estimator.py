@@ -5,7 +5,6 @@ from numbers import Integral
 
 import numpy as np
 from threadpoolctl import threadpool_limits
-from tqdm.auto import tqdm
 
 from pycausal_iv.data.measurements import Measurements
 from pycausal_iv.errors import DataError
@@ -20,8 +19,8 @@ from pycausal_iv.latents.gaps import complete
 from pycausal_iv.latents.knowledge import node_constraints
 from pycausal_iv.latents.tables import Tables
 from pycausal_iv.latents.task import Discovery, Task
+from pycausal_iv.progress import progress_bar
 
-PROGRESS_DELAY = 1.0  # seconds
 LUMPY = 4  # times the fourth moment of normal columns
 MIN_WITNESSES = 4
 
@@ -45,13 +44,7 @@ def learn_graph(
         raise DataError(f"n_jobs cannot be {n_jobs!r}. Give a number of threads, or -1 for all.")
     nodes, rng = node_constraints(constraints, data), np.random.default_rng(seed)
     discrete = [j for j, owner in enumerate(data.owners) if data.scales[owner].discrete]
-    bar = tqdm(
-        desc="Learning the graph",
-        unit=" searches",
-        disable=None if progress is None else not progress,
-        delay=0 if progress else PROGRESS_DELAY,
-        leave=False,
-    )
+    bar = progress_bar(progress, "Learning the graph", unit=" searches")
     # One thread each: the matrices are small, and rounding must not depend on the worker count.
     with bar, threadpool_limits(1, "blas"):
         filled, nodes = complete(data.values, nodes, rng)

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor, nn
-from tqdm.auto import tqdm
 
 from pycausal_iv.inference.sample import Array, Mask
+from pycausal_iv.progress import progress_bar
 
 STEPS_PER_CHECK = 50
 VALIDATION_ROWS = 2048
@@ -59,8 +59,7 @@ def train(
     losses: list[float] = []
     steps, stale = 0, 0
 
-    hidden = None if progress is None else not progress
-    with tqdm(total=schedule.max_steps, desc="Training", disable=hidden, leave=False) as bar:
+    with progress_bar(progress, "Training", total=schedule.max_steps) as bar:
         while steps < schedule.max_steps and stale < schedule.patience:
             count = min(STEPS_PER_CHECK, schedule.max_steps - steps)
             rows = _draw(chances, count * schedule.batch_size, rng).to(table.device)
