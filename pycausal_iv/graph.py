@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
 from pycausal_iv.errors import DataError
-from pycausal_iv.results import Effect, plain, wrap
+from pycausal_iv.results import Effect, plain, small_print, wrap
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -155,10 +155,7 @@ class Graph:
             lines += ["", table.to_string(float_format="{:.3g}".format, na_rep="-")]
         if len(shown) < len(self.edges):
             lines.append(f"and {len(self.edges) - len(shown):,} more, listed in `edges`")
-        for title, items in (("Assumptions", self.assumptions), ("Notes", self.notes)):
-            if items:
-                lines += ["", title, *(wrap(item, "- ") for item in items)]
-        return "\n".join(lines)
+        return "\n".join(lines + small_print(self.assumptions, self.notes))
 
     def __repr__(self) -> str:
         return self.summary()

@@ -114,10 +114,7 @@ class Effect:
         lines += [wrap(text, f"{label:<13}") for label, text in facts.items()]
         if self.candidate_rows:
             lines += ["", *_candidate_lines(self.candidate_rows)]
-        for title, items in (("Assumptions", self.assumptions), ("Notes", self.notes)):
-            if items:
-                lines += ["", title, *(wrap(item, "- ") for item in items)]
-        return "\n".join(lines)
+        return "\n".join(lines + small_print(self.assumptions, self.notes))
 
     def __repr__(self) -> str:
         return self.summary()
@@ -125,6 +122,14 @@ class Effect:
 
 def wrap(text: str, lead: str) -> str:
     return textwrap.fill(text, 100, initial_indent=lead, subsequent_indent=" " * len(lead))
+
+
+def small_print(assumptions: tuple[str, ...], notes: tuple[str, ...]) -> list[str]:
+    lines = []
+    for title, items in (("Assumptions", assumptions), ("Notes", notes)):
+        if items:
+            lines += ["", title, *(wrap(item, "- ") for item in items)]
+    return lines
 
 
 def _candidate_lines(rows: tuple[Candidate, ...]) -> list[str]:
