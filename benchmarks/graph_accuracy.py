@@ -45,8 +45,10 @@ def scored(method: str = "residual_em", told: int | None = None, **settings: Any
 
 
 def main(_: Path) -> pd.DataFrame:
-    cells = grid(n=[500, 2000], p=[50, 100, 200], method=["residual_em", "residual_pca"])
-    return tabulate(scored, cells, 20)[SCORES]
+    sizes = {"n": [500, 2000], "p": [50, 100, 200]}
+    seeds = {"residual_em": 20, "residual_pca": 4}  # the loop takes a minute on the largest
+    tables = [tabulate(scored, grid(**sizes, method=[m]), count) for m, count in seeds.items()]
+    return pd.concat(tables)[SCORES]
 
 
 def hard(_: Path) -> pd.DataFrame:

@@ -56,6 +56,7 @@ def learn_graph(
             constraints=nodes.forbidding(_coincidences(values)),
             n_latents=n_latents,
             bootstrap=bootstrap,
+            seed=seed,
             rng=rng,
             n_jobs=n_jobs,
             tick=bar.update,

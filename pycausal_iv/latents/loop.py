@@ -19,6 +19,7 @@ from pycausal_iv.latents.task import Discovery, Task, adjacency_share
 
 RESAMPLES = 20
 ROUNDS = 10
+FREE_ROUNDS = 4  # with no stop test, as in the paper's run: the weights improve after BIC peaks
 MIN_GAIN = 1.0  # in BIC
 PENALTY = 2.0  # times BIC's
 CONSENSUS = 0.4
@@ -75,7 +76,7 @@ def run_loop(
         extractor = extract(residuals, k)
         found = standardised(extractor.adjusters(residuals))
         ensemble = _learn(task, learner, found)
-        if ensemble.bic < best.bic + MIN_GAIN and (rounds or task.n_latents is None):
+        if rounds >= FREE_ROUNDS and ensemble.bic < best.bic + MIN_GAIN:
             break
         best, adjusters, scorer, rounds = ensemble, found, _Scorer(laws, extractor), rounds + 1
 

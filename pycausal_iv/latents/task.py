@@ -23,6 +23,7 @@ class Task:
     constraints: Constraints
     n_latents: int | None
     bootstrap: int | None
+    seed: int
     rng: np.random.Generator
     n_jobs: int
     tick: Callable[[], object]  # called once a graph search
@@ -34,12 +35,17 @@ class Task:
     def resampled(
         self, job: Callable[[Array, np.random.Generator], T], values: Array, count: int
     ) -> list[T]:
-        """Run a job on the covariance of each of some resamples, with its own random stream."""
+        """Run a job on the covariance of each of some resamples, with its own random stream.
+
+        Every call draws the same resamples, so that the results of two calls can be compared.
+        """
 
         def run(rng: np.random.Generator) -> T:
             return job(covariance(values, resample(len(values), rng)), rng)
 
-        return Parallel(self.n_jobs, prefer="threads")(map(delayed(run), self.rng.spawn(count)))
+        return Parallel(self.n_jobs, prefer="threads")(
+            map(delayed(run), np.random.default_rng(self.seed).spawn(count))
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
