@@ -8,7 +8,7 @@ import argparse
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scipy.special import ndtr
+from scipy import special
 
 import pycausal_iv as civ
 
@@ -24,7 +24,7 @@ def told_everything(data: pd.DataFrame, design: str) -> pd.DataFrame:
     index = -2 + 0.32 * data.X1 + 0.8 * data.X2 + 3 * data.X4 + data.X5
     index += 2 / 2.25 * data.S + 1.8 / 1.61 * data.X6
     shape = data.X6**2 if design == "paper_nonlinear" else data.X6
-    return data.drop(columns=["S", "X5"]).assign(chance=ndtr(index / 15**0.5), X6=shape)
+    return data.drop(columns=["S", "X5"]).assign(chance=special.ndtr(index / 15**0.5), X6=shape)
 
 
 def one_draw(design: str, n: int, seed: int, networks: list[str]) -> list[dict[str, object]]:
