@@ -35,6 +35,7 @@ def first_is(column, value):
         ({"w": lambda d: d.group}, {}, "treatment 'w' has 3 labels"),
         ({"x": first_is("x", np.inf)}, {}, "'x' is infinite in 1 row"),
         ({"x": first_is("x", "refused")}, {}, "'x' is mostly numbers, but also holds 'refused'"),
+        ({"x": first_is("x", "no")}, {}, "'x' is mostly numbers, but also holds 'no'"),
         ({"pay": [f"${i % 40},500" for i in ROWS]}, {}, "'pay' holds numbers written as text"),
         ({"day": pd.date_range("2020", periods=600)}, {}, "'day' holds dates"),
         ({"id": [f"p{i}" for i in ROWS]}, {}, "'id' has 600 different labels"),

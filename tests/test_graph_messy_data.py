@@ -106,3 +106,11 @@ def test_a_rare_cause_gets_a_sane_interval_or_an_error():
 def test_any_column_names_reach_json(names):
     graph = civ.discover_graph(collider(0).set_axis(pd.Index(names), axis=1))
     assert len(json.loads(json.dumps(graph.to_dict(), allow_nan=False))["edges"]) == 4
+
+
+@pytest.mark.parametrize("noise", [1, 4])
+def test_a_dose_with_many_zeros_keeps_its_linear_effect(noise):
+    rng = np.random.default_rng(0)
+    dose = rng.exponential(size=2000) * (rng.random(2000) < 0.5)
+    graph = civ.discover_graph({"x": dose, "y": 2 * dose + rng.normal(0, noise, 2000)}, sinks="y")
+    assert graph.effect("x", "y").estimate == pytest.approx(2, abs=0.07 * noise)

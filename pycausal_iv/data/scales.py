@@ -19,7 +19,7 @@ NEARLY_NORMAL = 0.98  # correlation with its own normal scores
 NEIGHBOURS = 5
 EXTREMES = 2  # rows at each end; a column is wild if they hold half its variance
 CLEAR_GAIN = 10  # in summed squared t statistics
-PILE = 0.1  # of rows at a floor or ceiling, as in counts: noise cannot simply add there
+PILE = 0.1  # of rows at a floor or ceiling, as in counts
 TYPICAL = 2.0
 
 
@@ -57,7 +57,7 @@ def fit_scales(series: Sequence[pd.Series]) -> list[Scale]:
 
     Normal scores straighten a column that was recorded through a curve, such as an exponential,
     but bend one that is linear with skewed noise. So a column that is far from normal stays as it
-    is only if that gives it tighter links to the others, and it has no wild values or pile-up.
+    is only if that gives it tighter links to the others, and it has no wild values.
     """
     labels = [_labels(values) for values in series]
     ordered = [values.dtype == float or _is_ordered(values) for values in series]
@@ -137,16 +137,19 @@ def _straighter(raw: Array, scored: Array) -> Mask:
     n, p = raw.shape
     doubtful = np.flatnonzero(np.einsum("ij,ij->j", raw, scored) / n < NEARLY_NORMAL)
 
+    # Two columns that both pile up share uneven noise, so their link cannot vouch for either scale.
+    piled = np.maximum(*((raw == end).mean(axis=0) for end in (raw.min(0), raw.max(0)))) > PILE
+
     def tightness(version: Array) -> Array:
         links = np.max([_link_strength(version[:, doubtful], x) for x in (raw, scored)], axis=0)
         links[np.arange(len(doubtful)), doubtful] = 0
+        links[np.outer(piled[doubtful], piled)] = 0
         return np.sort(links, axis=1)[:, -NEIGHBOURS:].sum(axis=1, dtype=float)
 
     ordered = np.sort(raw[:, doubtful], axis=0)
     wild = ordered.clip(ordered[EXTREMES], ordered[-1 - EXTREMES]).var(axis=0) < 0.5
-    piled = (ordered[[0, -1], None] == ordered).mean(axis=1).max(axis=0, initial=0) > PILE
     straighter = np.zeros(p, bool)
-    straighter[doubtful] = wild | piled | (tightness(raw) < tightness(scored) + CLEAR_GAIN / n)
+    straighter[doubtful] = wild | (tightness(raw) < tightness(scored) + CLEAR_GAIN / n)
     return straighter
 
 

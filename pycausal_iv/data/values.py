@@ -62,7 +62,7 @@ def _from_labels(series: pd.Series) -> pd.Series:
         if not words.any():
             return pd.Series(np.append(numbers, np.nan)[codes], name=series.name)
         counts = np.bincount(codes[codes >= 0], minlength=len(labels))
-        if counts[~np.isnan(numbers)].sum() > counts[words].sum() and not _is_yes_no(keys[words]):
+        if counts[~np.isnan(numbers)].sum() > counts[words].sum() and not _is_yes_no(keys):
             raise DataError(
                 f"{series.name!r} is mostly numbers, but also holds {quoted(labels[words])}. "
                 "Correct those values or make them missing. If the numbers are only labels, give "

@@ -119,7 +119,10 @@ def _supported(findings: Findings, common: dict[str, Any]) -> Effect:
         }
     if group.by_agreement:
         evidence.append(f"{group.votes} independent columns agree more closely than luck allows")
-        assumptions.append("The agreeing columns are not all causes of one hidden confounder.")
+        assumptions.append(
+            "The agreeing columns are not invalid ones that imply nearly the same effect, as the "
+            "causes of one hidden confounder would."
+        )
         diagnostics |= {"votes": group.votes, "lucky_agreements": group.luck}
     return answer(
         data,
