@@ -13,6 +13,10 @@ from pycausal_iv.results import Candidate, Effect, Status
 WEAK_F = 10
 STRONG_F = 25
 MOVED_ROWS = "averaged over rows in proportion to how much the instruments move their treatment"
+AT_LEAST_ONE = (
+    "The confidence set is a union over candidates. It holds the truth only if at least one of "
+    "them is a valid instrument."
+)
 
 
 def answer(
@@ -172,12 +176,6 @@ def named_answer(
         assumptions=(*validity(data, data.instruments), *assumptions),
         **common,
     )
-
-
-AT_LEAST_ONE = (
-    "The confidence set is a union over candidates. It holds the truth only if at least one of "
-    "them is a valid instrument."
-)
 
 
 def union_of(fits: Iterable[TwoStage], level: float) -> ConfidenceSet:

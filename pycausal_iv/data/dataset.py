@@ -17,8 +17,7 @@ class Variable:
     name: Hashable
     values: Array  # centred, in the user's units; a binary treatment's levels lie one apart
     levels: tuple[str, ...]  # (no, yes) if it is binary
-    column: Column
-    encoded: Array  # as `column` encodes it
+    encoded: Array  # as a `Column` encodes it, free of units and labels
 
     @property
     def binary(self) -> bool:

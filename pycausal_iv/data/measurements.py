@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -32,11 +33,11 @@ class Measurements:
     listed: tuple[Hashable, ...]  # the names in the user's order
     notes: tuple[str, ...]
 
-    @property
+    @cached_property
     def names(self) -> list[Hashable]:
         return [scale.name for scale in self.scales]
 
-    @property
+    @cached_property
     def owners(self) -> Indices:
         """The column behind each node."""
         return np.repeat(np.arange(len(self.scales)), [scale.width for scale in self.scales])

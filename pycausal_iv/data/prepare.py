@@ -118,7 +118,6 @@ def _variable(series: pd.Series, role: str) -> Variable:
         name=series.name,
         values=values - values.mean(),
         levels=tuple(levels),
-        column=column,
         encoded=column.encode(series)[:, 0],
     )
 

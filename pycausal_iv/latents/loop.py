@@ -84,6 +84,7 @@ def run_loop(
     shared = orthonormal(adjusters).T @ values / np.sqrt(n)
     return Discovery(
         model=regress_on(task.correlation, edges, shared),
+        shared=shared,
         scorer=scorer,
         adjusters=adjusters,
         strength=adjacency_share(best.dags)[:p, :p] if task.bootstrap != 0 else None,

@@ -41,6 +41,7 @@ def discover(task: Task, *, search: str | Learner = "order") -> Discovery:
     model = _principal_axes(fit.model)
     return Discovery(
         model=model,
+        shared=fit.shared,
         scorer=model.scores,
         adjusters=None,
         strength=adjacency_share(dags) if dags else None,

@@ -13,7 +13,7 @@ from pycausal_iv.graphs.constraints import Constraints
 from pycausal_iv.graphs.equivalence import on_cycles, pattern_of, topological_order
 from pycausal_iv.graphs.ordering import OrderedDag, order_search
 from pycausal_iv.inference.basis import standardised
-from pycausal_iv.inference.projection import RIDGE, orthonormal, solve
+from pycausal_iv.inference.projection import RIDGE, solve
 from pycausal_iv.inference.sample import Array, Indices, Mask
 from pycausal_iv.latents.em import edge_cost
 from pycausal_iv.latents.model import regress_on
@@ -42,15 +42,6 @@ class Tables:
     @cached_property
     def _units(self) -> Array:
         return np.array([scale.unit for scale in self.data.scales])
-
-    @cached_property
-    def _deconfounded(self) -> Array:
-        values, adjusters = self.task.values, self.found.adjusters
-        if adjusters is None:
-            shared = self.found.model.shared(self.task.correlation)
-        else:
-            shared = orthonormal(adjusters).T @ values / np.sqrt(len(values))
-        return self.task.correlation - shared.T @ shared
 
     @cached_property
     def _confounded(self) -> Mask:
@@ -117,6 +108,7 @@ class Tables:
     def inflation(self) -> pd.DataFrame:
         """1 / (1 - R^2) of each edge's source on the target's other parents."""
         nodes, found = self._first_nodes, self.found
+        deconfounded = self.task.correlation - found.shared.T @ found.shared
 
         def factor(matrix: Array, edges: Mask, source: int, target: int) -> float:
             others = edges[:, target] & (self.data.owners != self.data.owners[source])
@@ -127,7 +119,7 @@ class Tables:
         pairs = list(zip(nodes[self._pairs[0]], nodes[self._pairs[1]], strict=True))
         columns = {
             "without_latents": [factor(self.task.correlation, self._confounded, *p) for p in pairs],
-            "with_latents": [factor(self._deconfounded, found.model.edges, *p) for p in pairs],
+            "with_latents": [factor(deconfounded, found.model.edges, *p) for p in pairs],
         }
         return pd.DataFrame(self._ends() | columns)
 

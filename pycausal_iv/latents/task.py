@@ -53,6 +53,7 @@ class Discovery:
     """A DAG over the nodes with its parameters, and how to find the latents of any rows."""
 
     model: LatentModel
+    shared: Array  # the (k, nodes) covariance of the whitened latents with the nodes
     scorer: Callable[[Array], Array]
     adjusters: Array | None  # (n, k) values to treat as seen; None if the model infers them
     strength: Array | None  # how often each pair is adjacent over resamples
