@@ -7,3 +7,10 @@ dependencies:
   - python=3.12
   - pip
   - pytorch-cpu
+  - r-base=4.5
+  - rpy2
+  - r-bnlearn
+  - libopenblas # r-bnlearn links to it without saying so
+  - r-grf
+  - r-ivreg
+  - r-lintr

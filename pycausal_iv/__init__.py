@@ -10,9 +10,9 @@ from pycausal_iv.results import Effect
 
 if TYPE_CHECKING:
     from pycausal_iv import datasets, simulate
-    from pycausal_iv.compare.discover import discover_graph
-    from pycausal_iv.compare.estimate import estimate_effect
-    from pycausal_iv.compare.scoring import score_graph
+    from pycausal_iv.comparison.discover import discover_graph
+    from pycausal_iv.comparison.estimate import estimate_effect
+    from pycausal_iv.comparison.scoring import score_graph
     from pycausal_iv.data.read import read_table
     from pycausal_iv.divvae.estimator import DIVVAE
 
@@ -35,10 +35,10 @@ __all__ = [
 _MODULES = ("datasets", "simulate")
 _HOMES = {
     "DIVVAE": "divvae.estimator",
-    "discover_graph": "compare.discover",
-    "estimate_effect": "compare.estimate",
+    "discover_graph": "comparison.discover",
+    "estimate_effect": "comparison.estimate",
     "read_table": "data.read",
-    "score_graph": "compare.scoring",
+    "score_graph": "comparison.scoring",
 }
 
 

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 import pycausal_iv as civ
-from pycausal_iv.compare.registry import GRAPH_METHODS, METHODS
+from pycausal_iv.comparison.registry import GRAPH_METHODS, METHODS
 
 app = typer.Typer(
     add_completion=False,

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from pycausal_iv.compare.registry import GRAPH_METHODS, load_method
+from pycausal_iv.comparison.registry import GRAPH_METHODS, load_method
 from pycausal_iv.data.checks import check_settings
 from pycausal_iv.data.frames import Names, as_tuple
 from pycausal_iv.data.measurements import measure

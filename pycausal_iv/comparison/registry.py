@@ -16,12 +16,21 @@ METHODS = {
     "ols": "pycausal_iv.baselines.ols:estimate",
     "tsls": "pycausal_iv.baselines.tsls:estimate",
     "ortho_iv": "pycausal_iv.baselines.ortho_iv:estimate",
+    "deep_iv": "pycausal_iv.baselines.deep_iv:estimate",
+    "iv_tetrad": "pycausal_iv.baselines.iv_tetrad:estimate",
+    "cevae": "pycausal_iv.baselines.cevae:estimate",
+    "tedvae": "pycausal_iv.baselines.tedvae:estimate",
+    "r_ivtools": "pycausal_iv.baselines.r_ivtools:estimate",
+    "r_ivreg": "pycausal_iv.baselines.r_ivreg:estimate",
+    "r_grf": "pycausal_iv.baselines.r_grf:estimate",
 }
 # A graph method takes a Task and any options of its own.
 GRAPH_METHODS = {
     "residual_em": "pycausal_iv.latents.residual_em:discover",
     "residual_pca": "pycausal_iv.latents.residual_pca:discover",
     "residual_autoencoder": "pycausal_iv.latents.residual_autoencoder:discover",
+    "r_bnlearn": "pycausal_iv.baselines.r_bnlearn:discover",
+    "r_rfci": "pycausal_iv.baselines.r_rfci:discover",
 }
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from typing import Any
 
-from pycausal_iv.compare.registry import METHODS, load_method
+from pycausal_iv.comparison.registry import METHODS, load_method
 from pycausal_iv.data.checks import check_settings
 from pycausal_iv.data.frames import Names
 from pycausal_iv.data.prepare import prepare
