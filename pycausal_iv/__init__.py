@@ -7,11 +7,14 @@ from pycausal_iv.confidence import ConfidenceSet
 from pycausal_iv.errors import DataError, DataWarning
 from pycausal_iv.graph import Graph
 from pycausal_iv.results import Effect
+from r_bridge import RError, RUnavailable, RWarning
 
 if TYPE_CHECKING:
     from pycausal_iv import datasets, simulate
     from pycausal_iv.comparison.discover import discover_graph
+    from pycausal_iv.comparison.effects import compare
     from pycausal_iv.comparison.estimate import estimate_effect
+    from pycausal_iv.comparison.graphs import compare_graphs
     from pycausal_iv.comparison.scoring import score_graph
     from pycausal_iv.data.read import read_table
     from pycausal_iv.divvae.estimator import DIVVAE
@@ -23,6 +26,11 @@ __all__ = [
     "DataWarning",
     "Effect",
     "Graph",
+    "RError",
+    "RUnavailable",
+    "RWarning",
+    "compare",
+    "compare_graphs",
     "datasets",
     "discover_graph",
     "estimate_effect",
@@ -35,6 +43,8 @@ __all__ = [
 _MODULES = ("datasets", "simulate")
 _HOMES = {
     "DIVVAE": "divvae.estimator",
+    "compare": "comparison.effects",
+    "compare_graphs": "comparison.graphs",
     "discover_graph": "comparison.discover",
     "estimate_effect": "comparison.estimate",
     "read_table": "data.read",

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from pycausal_iv.confidence import ConfidenceSet
@@ -13,6 +14,10 @@ from pycausal_iv.results import Candidate, Effect, Status
 WEAK_F = 10
 STRONG_F = 25
 MOVED_ROWS = "averaged over rows in proportion to how much the instruments move their treatment"
+TOO_WEAK = (
+    "The instruments barely move the treatment, or move it in too few rows or clusters. The "
+    "confidence set is still valid, but the estimate and its error are not reliable."
+)
 AT_LEAST_ONE = (
     "The confidence set is a union over candidates. It holds the truth only if at least one of "
     "them is a valid instrument."
@@ -161,20 +166,32 @@ def named_answer(
     if diagnostics.get("hansen_p_value", 1) < 1 - level:
         reason += " They agree poorly with each other, so check each one's implied effect."
     weak = fit.effective_f < WEAK_F or not bounds.bounded
-    if weak:
-        reason = (
-            "The instruments barely move the treatment, or move it in too few rows or clusters. "
-            "The confidence set is still valid, but the estimate and its error are not reliable."
-        )
     return answer(
         data,
         status="weak" if weak else "supported",
-        reason=reason,
+        reason=TOO_WEAK if weak else reason,
         estimate=fit.estimate,
         std_error=fit.std_error,
         confidence_set=bounds,
         assumptions=(*validity(data, data.instruments), *assumptions),
         **common,
+    )
+
+
+def single_answer(data: Dataset, fit: TwoStage, joint: Effect) -> Effect:
+    """Judge a fit with one instrument, which may merge those that `joint` weighs separately."""
+    if len(data.owners(data.instruments)) == 1:
+        return named_answer(data, fit, method=joint.method, level=joint.level)
+    bounds = fit.anderson_rubin(joint.level)
+    weak = joint.status == "weak" or fit.effective_f < WEAK_F or not bounds.bounded
+    return replace(
+        joint,
+        status="weak" if weak else joint.status,
+        reason=TOO_WEAK if weak else joint.reason,
+        estimate=fit.estimate,
+        std_error=fit.std_error,
+        confidence_set=bounds | joint.confidence_set if weak else bounds,
+        diagnostics=joint.diagnostics | fit.other_errors(),
     )
 
 

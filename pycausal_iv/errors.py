@@ -1,6 +1,7 @@
-"""The errors and warnings that callers are expected to catch."""
+"""The errors and warnings that callers are expected to catch, and checks on settings."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from numbers import Integral, Real
 
 
 class DataError(ValueError):
@@ -9,6 +10,27 @@ class DataError(ValueError):
 
 class DataWarning(UserWarning):
     """Rows or columns were left out. The result's `notes` say the same."""
+
+
+def require_choice(name: str, value: object, choices: Collection[object]) -> None:
+    if not any(value == choice for choice in choices):
+        raise DataError(f"{name} cannot be {value!r}. The choices are {quoted(choices)}.")
+
+
+def require_count(name: str, value: object, *, least: int = 0, most: int | None = None) -> None:
+    if not isinstance(value, Integral) or value < least or (most is not None and most < int(value)):
+        limit = "" if most is None else f" to {most:,} for these data"
+        raise DataError(f"{name} cannot be {value!r}. Give a whole number from {least}{limit}.")
+
+
+def require_jobs(n_jobs: object) -> None:
+    if not isinstance(n_jobs, Integral) or not n_jobs:
+        raise DataError(f"n_jobs cannot be {n_jobs!r}. Give a number of workers, or -1 for all.")
+
+
+def require_timeout(seconds: object) -> None:
+    if seconds is not None and not (isinstance(seconds, Real) and 0 < float(seconds) < 1e9):
+        raise DataError(f"The timeout cannot be {seconds!r}. Give a positive number of seconds.")
 
 
 def quoted(names: Iterable[object], *, limit: int = 8) -> str:

@@ -9,13 +9,30 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
 from pycausal_iv.errors import DataError
-from pycausal_iv.results import Effect, plain, small_print, wrap
+from pycausal_iv.results import Effect, credited, plain, small_print, wrap
 
 if TYPE_CHECKING:
     import networkx as nx
     import pandas as pd
 
 SUMMARY_EDGES = 60
+# By the marks at an edge's source and target. The last four are only in ancestral graphs.
+LINKS = {
+    ("tail", "arrow"): "->",
+    ("tail", "tail"): "--",
+    ("arrow", "arrow"): "<->",
+    ("circle", "arrow"): "o->",
+    ("circle", "circle"): "o-o",
+    ("tail", "circle"): "--o",
+}
+DOT_STYLES = {
+    "->": "",
+    "--": " [dir=none]",
+    "<->": " [dir=both]",
+    "o->": " [dir=both, arrowtail=odot]",
+    "o-o": " [dir=both, arrowtail=odot, arrowhead=odot]",
+    "--o": " [arrowhead=odot]",
+}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -56,6 +73,20 @@ class Graph:
     def n_latents(self) -> int:
         return int(self.latents.shape[1])
 
+    @property
+    def is_ancestral(self) -> bool:
+        """Is this a partial ancestral graph, whose `edges` have a mark at each end?"""
+        return "source_mark" in self.edges
+
+    def links(self) -> list[tuple[Hashable, str, Hashable]]:
+        """Each edge as its source, a sign such as "->" or "o->", and its target."""
+        edges = self.edges
+        if self.is_ancestral:
+            signs = [LINKS[ends] for ends in zip(edges.source_mark, edges.target_mark, strict=True)]
+        else:
+            signs = ["->" if directed else "--" for directed in edges.directed]
+        return list(zip(edges.source, signs, edges.target, strict=True))
+
     def scores(self, data: Any) -> pd.DataFrame:
         """The latents of new rows. Columns are matched by name, and gaps are allowed."""
         return self.fitted.scores(data)
@@ -74,7 +105,10 @@ class Graph:
             source, target = edge.pop("source"), edge.pop("target")
             graph.add_edge(source, target, **edge)
             if not edge["directed"]:
-                graph.add_edge(target, source, **(edge | {"coefficient": math.nan}))
+                back = edge | {"coefficient": math.nan}
+                if self.is_ancestral:
+                    back |= {"source_mark": edge["target_mark"], "target_mark": edge["source_mark"]}
+                graph.add_edge(target, source, **back)
         if latents:
             graph.add_nodes_from(self.latents.columns, latent=True)
             graph.add_edges_from(self._latent_edges(), directed=True)
@@ -87,17 +121,14 @@ class Graph:
             return '"' + re.sub(r'(["\\])', r"\\\1", str(name)) + '"'
 
         lines = [quote(name) for name in self.columns.index]
-        for source, target, directed in self._observed_edges():
-            lines.append(
-                f"{quote(source)} -> {quote(target)}" + ("" if directed else " [dir=none]")
-            )
+        lines += [f"{quote(a)} -> {quote(b)}{DOT_STYLES[sign]}" for a, sign, b in self.links()]
         if latents:
             lines += [f"{quote(name)} [style=dashed]" for name in self.latents.columns]
             lines += [f"{quote(u)} -> {quote(x)} [style=dashed]" for u, x in self._latent_edges()]
         return "digraph {\n" + "".join(f"  {line};\n" for line in lines) + "}\n"
 
     def to_dagitty(self, *, latents: bool = True) -> str:
-        """Source for dagitty: a `dag`, or a `pdag` if some directions are open."""
+        """Source for dagitty: a `dag`, a `pdag` if some directions are open, or a `pag`."""
 
         def quote(name: Hashable) -> str:
             if re.search(r"[\\\r\n]", str(name)):
@@ -107,16 +138,12 @@ class Graph:
             return '"' + str(name).replace('"', '\\"') + '"'
 
         lines = [quote(name) for name in self.columns.index]
-        for source, target, directed in self._observed_edges():
-            lines.append(f"{quote(source)} {'->' if directed else '--'} {quote(target)}")
+        lines += [f"{quote(a)} {sign.replace('o', '@')} {quote(b)}" for a, sign, b in self.links()]
         if latents:
             lines += [f"{quote(name)} [latent]" for name in self.latents.columns]
             lines += [f"{quote(u)} -> {quote(x)}" for u, x in self._latent_edges()]
-        kind = "dag" if self.edges.directed.all() else "pdag"
+        kind = "pag" if self.is_ancestral else "dag" if self.edges.directed.all() else "pdag"
         return f"{kind} {{\n" + "".join(f"{line}\n" for line in lines) + "}\n"
-
-    def _observed_edges(self) -> list[tuple[Hashable, Hashable, bool]]:
-        return list(zip(self.edges.source, self.edges.target, self.edges.directed, strict=True))
 
     def _latent_edges(self) -> list[tuple[Hashable, Hashable]]:
         """Every latent to every confounded column: the latents are known only up to rotation."""
@@ -137,22 +164,21 @@ class Graph:
         kinds = ", ".join(
             f"{count} {kind}" for kind, count in self.columns.kind.value_counts().items()
         )
+        count = "not counted" if self.is_ancestral else self.n_latents
         facts = {
             "Columns": f"{len(self.columns):,}: {kinds}",
             "Rows": f"{self.n_rows:,}",
-            "Latents": f"{self.n_latents}, confounding {self.columns.confounded.sum():,} columns",
+            "Latents": f"{count}, confounding {self.columns.confounded.sum():,} columns",
             "Edges": f"{len(self.edges):,}, with a known direction: {self.edges.directed.sum():,}",
-            "Method": self.method,
+            "Method": credited(self.method, self.diagnostics),
         }
         lines = [wrap(text, f"{label:<9}") for label, text in facts.items()]
         shown = self.edges[:edges]
         if len(shown):
-            arrows = [
-                f"{a} {'->' if known else '--'} {b}" for a, b, known in self._observed_edges()
-            ]
-            table = shown[["coefficient", "strength"]].dropna(axis=1, how="all")
-            table = table.set_axis(arrows[:edges])
-            lines += ["", table.to_string(float_format="{:.3g}".format, na_rep="-")]
+            arrows = [" ".join(map(str, link)) for link in self.links()[:edges]]
+            table = shown[["coefficient", "strength"]].dropna(axis=1, how="all").set_axis(arrows)
+            text = table.to_string(float_format="{:.3g}".format, na_rep="-")
+            lines += ["", *(arrows if table.empty else [text])]
         if len(shown) < len(self.edges):
             lines.append(f"and {len(self.edges) - len(shown):,} more, listed in `edges`")
         return "\n".join(lines + small_print(self.assumptions, self.notes))

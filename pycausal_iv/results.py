@@ -55,6 +55,8 @@ class Effect:
     notes: tuple[str, ...] = ()
     diagnostics: dict[str, Any] = field(default_factory=dict)
     candidate_rows: tuple[Candidate, ...] = ()
+    scale: str = "difference"  # in the outcome's units. Effects on two scales cannot be compared
+    row_effects: pd.DataFrame | None = field(default=None, compare=False)
 
     @property
     def candidates(self) -> pd.DataFrame:
@@ -76,6 +78,7 @@ class Effect:
             "treatment": self.treatment,
             "outcome": self.outcome,
             "contrast": self.contrast,
+            "scale": self.scale,
             "estimate": self.estimate,
             "std_error": self.std_error,
             "conf_low": self.confidence_set.low,
@@ -90,7 +93,8 @@ class Effect:
 
     def to_dict(self) -> dict[str, Any]:
         """Values for strict JSON: a missing number or an unbounded end is None."""
-        values = plain(self)
+        rows = None if self.row_effects is None else self.row_effects.to_dict("list")
+        values = plain(vars(self) | {"row_effects": rows})
         values["candidates"] = values.pop("candidate_rows")
         return values
 
@@ -105,7 +109,7 @@ class Effect:
             "Instruments": ", ".join(map(str, self.instruments)) or "none",
             "Estimand": self.estimand,
             "Rows": f"{self.n_rows:,}{dropped}",
-            "Method": self.method,
+            "Method": credited(self.method, self.diagnostics),
         }
         for label, key in (("Effective F", "effective_f"), ("Over-id p", "hansen_p_value")):
             if key in self.diagnostics:
@@ -118,6 +122,12 @@ class Effect:
 
     def __repr__(self) -> str:
         return self.summary()
+
+
+def credited(method: str, diagnostics: dict[str, Any]) -> str:
+    """A method's name, with the versions of any outside software that it ran."""
+    versions = ", ".join(map(" ".join, diagnostics.get("versions", {}).items()))
+    return f"{method} ({versions})" if versions else method
 
 
 def wrap(text: str, lead: str) -> str:

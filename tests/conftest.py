@@ -1,4 +1,5 @@
 import json
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +7,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 from threadpoolctl import threadpool_limits
+
+import r_bridge
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -56,3 +59,26 @@ def table():
     w = (1.5 * z + x + u + (group == "east") > 0).astype(int)
     y = 2 * w + x + u + 2 * (group == "south") + noise
     return pd.DataFrame({"z": z, "x": x, "group": group, "w": w, "y": y})
+
+
+@pytest.fixture
+def ctrl_c():
+    """Handle Ctrl-C as polars does, so that it does not end a blocking read."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.siginterrupt(signal.SIGINT, False)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
+@pytest.fixture(scope="session")
+def from_cran():
+    """Skip where ivtools or pcalg is absent. Without R itself, the test fails."""
+
+    def require(package):
+        r_bridge.call("nothing", {})
+        try:
+            r_bridge.call("nothing", {}, packages=[package])
+        except r_bridge.RUnavailable:
+            pytest.skip(f"the R package {package} is not installed")
+
+    return require

@@ -5,15 +5,24 @@ from pycausal_iv.data.dataset import Dataset
 from pycausal_iv.inference.two_stage import TwoStage
 from pycausal_iv.results import Effect
 
+LINEAR = "The controls act linearly, on the instruments or on the outcome."
+
 
 def estimate(data: Dataset, *, level: float, seed: int) -> Effect:
-    require_instruments(data, "tsls")
-    fit = TwoStage.given(
+    return linear_answer(data, "tsls", level)
+
+
+def linear_answer(data: Dataset, method: str, level: float) -> Effect:
+    fit = linear_fit(data, method)
+    return named_answer(data, fit, method=method, level=level, assumptions=[LINEAR])
+
+
+def linear_fit(data: Dataset, method: str) -> TwoStage:
+    require_instruments(data, method)
+    return TwoStage.given(
         data.matrix(data.others(data.instruments)),
         y=data.outcome.values,
         w=data.treatment.values,
         z=data.matrix(data.instruments),
         sample=data.sample,
     )
-    linear = "The controls act linearly, on the instruments or on the outcome."
-    return named_answer(data, fit, method="tsls", level=level, assumptions=[linear])

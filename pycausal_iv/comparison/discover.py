@@ -3,6 +3,8 @@
 from functools import partial
 from typing import Any
 
+from pycausal_iv.baselines.r_bnlearn import Bnlearn
+from pycausal_iv.baselines.r_calls import PACKAGES, recorded
 from pycausal_iv.comparison.registry import GRAPH_METHODS, load_method
 from pycausal_iv.data.checks import check_settings
 from pycausal_iv.data.frames import Names, as_tuple
@@ -24,6 +26,7 @@ def discover_graph(
     max_parents: int | None = None,
     n_latents: int | None = None,
     bootstrap: int | None = None,
+    straighten: bool | None = None,
     seed: int = 0,
     n_jobs: int = -1,
     progress: bool | None = None,
@@ -35,7 +38,7 @@ def discover_graph(
 
     Args:
         data: A pandas, polars or Arrow table. Missing values are filled in and reported.
-        method: "residual_em", "residual_pca" or "residual_autoencoder".
+        method: "residual_em", "residual_pca", "residual_autoencoder", "r_bnlearn" or "r_rfci".
         columns: The variables to use. By default, all.
         sinks: Columns that cause no other.
         sources: Columns that no other column causes.
@@ -44,14 +47,24 @@ def discover_graph(
         max_parents: The most parents that a column may have.
         n_latents: How many hidden causes there are. By default the data decide.
         bootstrap: The number of resamples behind each edge's `strength`.
+        straighten: Whether skewed columns may be put on normal scores. By default they may,
+            except in the R methods, which take the numbers as they are.
         seed: Fixes the search's random moves and the resamples.
         n_jobs: Threads for the resamples, or -1 for all cores. It does not change the answer.
         progress: Whether to show progress. By default it shows after two seconds.
-        options: The method's own settings: `search` is "order", "hill_climbing" or "tabu".
+        options: The method's own settings. A residual method's `search` is "order",
+            "hill_climbing", "tabu" or "r_bnlearn"; docs/r.md lists those of the R methods.
     """
     check_settings(seed=seed)
     run = load_method(GRAPH_METHODS, method, options)
-    measured = measure(data, None if columns is None else as_tuple(columns))
+    learner = Bnlearn()
+    if options.get("search") == "r_bnlearn":
+        options["search"] = learner
+    measured = measure(
+        data,
+        None if columns is None else as_tuple(columns),
+        straighten=method not in PACKAGES if straighten is None else straighten,
+    )
     constraints = column_constraints(
         measured,
         sinks=sinks,
@@ -60,7 +73,7 @@ def discover_graph(
         forbidden=forbidden,
         max_parents=max_parents,
     )
-    return learn_graph(
+    graph = learn_graph(
         measured,
         constraints,
         name=method,
@@ -71,3 +84,4 @@ def discover_graph(
         n_jobs=n_jobs,
         progress=progress,
     )
+    return recorded(graph, learner.replies) if learner.replies else graph

@@ -36,12 +36,12 @@ def estimate_effect(
         covariates: Columns fixed before treatment. By default, all that have no other role.
         instruments: Columns that you vouch for. By default the covariates are searched.
         not_instruments: Covariates that may only be controls.
-        method: "auto", "search", "divvae", "divvae_paper", "ols", "tsls" or "ortho_iv".
+        method: "auto", "divvae", or another of those in docs/effects.md.
         cluster: A column that groups rows which are not independent.
         weights: A column of sampling weights.
         level: The coverage of the confidence set.
         seed: Fixes the folds and the training of the methods that have them.
-        options: The method's own settings: those of `DIVVAE`, or `learner` for "ortho_iv".
+        options: The method's own settings, such as those of `DIVVAE`.
     """
     check_settings(level=level, seed=seed)
     run = load_method(METHODS, method, options)

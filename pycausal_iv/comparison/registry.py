@@ -34,12 +34,19 @@ GRAPH_METHODS = {
 }
 
 
+def require_method(methods: Mapping[str, str], name: object) -> None:
+    if not isinstance(name, str) or name not in methods:
+        names = quoted(methods, limit=len(methods))
+        raise DataError(f"There is no method {name!r}. The methods are {names}.")
+
+
 def load_method(
     methods: Mapping[str, str], name: str, options: Mapping[str, object]
 ) -> Callable[..., Any]:
-    if name not in methods:
-        raise DataError(f"There is no method {name!r}. The methods are {quoted(methods)}.")
+    require_method(methods, name)
     method = resolve_name(methods[name])
+    if shared := sorted({"data", "task", "level", "seed"} & set(options)):
+        raise DataError(f"{quoted(shared)} is not a setting of one method. Give it on its own.")
     try:
         signature(method).bind_partial(**options)
     except TypeError as error:

@@ -4,10 +4,11 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from pycausal_iv.data.columns import Column
 from pycausal_iv.inference.projection import stack
-from pycausal_iv.inference.sample import Array, Indices, Sample
+from pycausal_iv.inference.sample import Array, Indices, Mask, Sample
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,8 +37,13 @@ class Dataset:
     ruled_out: frozenset[int]
     listed: tuple[Hashable, ...]  # every covariate's name in the user's order, if used or not
     sample: Sample
-    n_dropped: int
+    used: Mask  # which of the table's rows these are
+    index: pd.Index  # the whole table's
     notes: tuple[str, ...]
+
+    @property
+    def n_dropped(self) -> int:
+        return len(self.used) - self.sample.n
 
     def others(self, covariates: Iterable[int]) -> list[int]:
         return sorted(set(range(len(self.columns))) - set(covariates))

@@ -43,7 +43,9 @@ class Measurements:
         return np.repeat(np.arange(len(self.scales)), [scale.width for scale in self.scales])
 
 
-def measure(data: Any, columns: Sequence[Hashable] | None = None) -> Measurements:
+def measure(
+    data: Any, columns: Sequence[Hashable] | None = None, *, straighten: bool = True
+) -> Measurements:
     frame = to_pandas(data)
     names = frame.columns.tolist() if columns is None else list(dict.fromkeys(columns))
     require_columns(frame, names, "variable")
@@ -72,7 +74,7 @@ def measure(data: Any, columns: Sequence[Hashable] | None = None) -> Measurement
             f"{gaps.any(axis=1).sum():,} column(s) were filled in from the model; no row was lost."
         )
 
-    scales = fit_scales(series)
+    scales = fit_scales(series, straighten=straighten)
     if (nodes := sum(scale.width for scale in scales)) > MAX_NODES:
         raise DataError(f"{nodes:,} variables exceed the limit of {MAX_NODES:,}. Select fewer.")
     blocks = [scale.encode(values) for scale, values in zip(scales, series, strict=True)]

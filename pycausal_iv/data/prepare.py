@@ -21,7 +21,8 @@ from pycausal_iv.inference.sample import Array, Mask
 
 def prepare(data: Any, **names: Any) -> Dataset:
     """Check and encode `data`. `names` are the roles that `assign_roles` takes."""
-    frame = to_pandas(data).reset_index(drop=True)
+    table = to_pandas(data)
+    frame = table.reset_index(drop=True)
     roles = assign_roles(frame, **names)
     require_rows(len(frame), 0)
     used = [roles.treatment, roles.outcome, *roles.covariates]
@@ -76,7 +77,8 @@ def prepare(data: Any, **names: Any) -> Dataset:
         ruled_out=frozenset(place[name] for name in roles.not_instruments if name in place),
         listed=roles.covariates,
         sample=make_sample(n, None if roles.weights is None else series[roles.weights], cluster),
-        n_dropped=len(keep) - n,
+        used=keep,
+        index=table.index,
         notes=tuple(notes),
     )
     check_identifiable(dataset)

@@ -52,7 +52,7 @@ class Scale:
         return (values - self.centre) / self.spread
 
 
-def fit_scales(series: Sequence[pd.Series]) -> list[Scale]:
+def fit_scales(series: Sequence[pd.Series], *, straighten: bool = True) -> list[Scale]:
     """Choose each column's scale.
 
     Normal scores straighten a column that was recorded through a curve, such as an exponential,
@@ -65,7 +65,9 @@ def fit_scales(series: Sequence[pd.Series]) -> list[Scale]:
     raw = np.column_stack([block[:, 0] for block in numbers])
     maps = [_normal_scores(column) for column in raw.T]
     scored = np.column_stack([np.interp(x, *pair) for x, pair in zip(raw.T, maps, strict=True)])
-    straighter = _straighter(_filled(raw), _filled(scored))
+    straighter = np.zeros(len(series), bool)
+    if straighten:
+        straighter = _straighter(_filled(raw), _filled(scored))
 
     scales = []
     for j, (values, (knots, scores)) in enumerate(zip(series, maps, strict=True)):

@@ -35,5 +35,6 @@ def get_learner(search: str | Learner) -> Learner:
     if callable(search):
         return search
     if search not in LEARNERS:
-        raise DataError(f"There is no search {search!r}. The searches are {quoted(LEARNERS)}.")
+        names = quoted([*LEARNERS, "r_bnlearn"])  # the caller turns that one into a Learner
+        raise DataError(f"There is no search {search!r}. The searches are {names}.")
     return LEARNERS[search]

@@ -1,20 +1,20 @@
 """Run a graph method on checked data, and assemble its result."""
 
 from collections.abc import Callable
-from numbers import Integral
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from pycausal_iv.data.measurements import Measurements
-from pycausal_iv.errors import DataError
+from pycausal_iv.errors import require_count, require_jobs
 from pycausal_iv.graph import Graph
 from pycausal_iv.graphs.constraints import Constraints
 from pycausal_iv.inference.basis import standardised
 from pycausal_iv.inference.sample import Array, Mask
+from pycausal_iv.latents.ancestral import Ancestral, ancestral_graph
 from pycausal_iv.latents.choice import most_latents
 from pycausal_iv.latents.effects import Adjustment
-from pycausal_iv.latents.fitted import ASSUMPTIONS, FittedGraph
+from pycausal_iv.latents.fitted import FittedGraph
 from pycausal_iv.latents.gaps import complete
 from pycausal_iv.latents.knowledge import node_constraints
 from pycausal_iv.latents.tables import Tables
@@ -30,7 +30,7 @@ def learn_graph(
     constraints: Constraints,
     *,
     name: str,
-    method: Callable[[Task], Discovery],
+    method: Callable[[Task], Discovery | Ancestral],
     n_latents: int | None,
     bootstrap: int | None,
     seed: int,
@@ -38,10 +38,9 @@ def learn_graph(
     progress: bool | None,
 ) -> Graph:
     n, p = data.values.shape
-    _require_count("n_latents", n_latents, most_latents(n, p))
-    _require_count("bootstrap", bootstrap, 100_000)
-    if not isinstance(n_jobs, Integral) or not n_jobs:
-        raise DataError(f"n_jobs cannot be {n_jobs!r}. Give a number of threads, or -1 for all.")
+    require_count("n_latents", n_latents or 0, most=most_latents(n, p))
+    require_count("bootstrap", bootstrap or 0, most=100_000)
+    require_jobs(n_jobs)
     nodes, rng = node_constraints(constraints, data), np.random.default_rng(seed)
     discrete = [j for j, owner in enumerate(data.owners) if data.scales[owner].discrete]
     bar = progress_bar(progress, "Learning the graph", unit=" searches")
@@ -51,6 +50,7 @@ def learn_graph(
         values = standardised(filled)
         task = Task(
             values=values,
+            spreads=np.concatenate([scale.spread for scale in data.scales]),
             levels={j: _levels(data.values[:, j], filled[:, j]) for j in discrete},
             indicators=np.array([data.scales[j].kind == "unordered" for j in data.owners]),
             constraints=nodes.forbidding(_coincidences(values)),
@@ -62,6 +62,8 @@ def learn_graph(
             tick=bar.update,
         )
         found = method(task)
+    if isinstance(found, Ancestral):
+        return ancestral_graph(name, data, found)
 
     tables = Tables(data, task, found, constraints)
     fitted = FittedGraph(
@@ -72,6 +74,7 @@ def learn_graph(
         adjustment=Adjustment(
             values=task.values, model=found.model, adjusters=found.adjusters, seed=seed
         ),
+        assumptions=found.assumptions,
     )
     rows = np.full((len(data.used), p), np.nan)
     rows[data.used] = data.values
@@ -84,8 +87,8 @@ def learn_graph(
         columns=tables.columns(),
         inflation=tables.inflation(),
         n_rows=n,
-        assumptions=ASSUMPTIONS,
-        notes=data.notes,
+        assumptions=found.assumptions,
+        notes=data.notes + found.notes,
         diagnostics=found.diagnostics,
         fitted=fitted,
     )
@@ -105,10 +108,3 @@ def _coincidences(values: Array) -> Mask:
 def _levels(observed: Array, filled: Array) -> Array:
     """A discrete node's values, on the scale that standardising the filled column gives."""
     return (np.unique(observed[~np.isnan(observed)]) - filled.mean()) / filled.std()
-
-
-def _require_count(name: str, value: int | None, most: int) -> None:
-    if value is not None and (not isinstance(value, Integral) or not 0 <= value <= most):
-        raise DataError(
-            f"{name} cannot be {value!r} for these data. Give a whole number from 0 to {most:,}."
-        )

@@ -18,11 +18,6 @@ from pycausal_iv.inference.sample import Array, Mask
 from pycausal_iv.latents.effects import RESAMPLES, Adjustment, Reading, readings
 from pycausal_iv.latents.gaps import fill
 
-ASSUMPTIONS = (
-    "Effects are linear on each column's scale, and there is no feedback loop.",
-    "Every hidden confounder reaches many columns. One that reaches only a few looks like edges.",
-    "Rows are independent of each other.",
-)
 CONTRADICTION = 3.3  # standard errors
 
 
@@ -39,6 +34,7 @@ class FittedGraph:
     pattern: Mask  # over columns
     scorer: Callable[[Array], Array]
     adjustment: Adjustment
+    assumptions: tuple[str, ...]
 
     def scores(self, data: Any) -> pd.DataFrame:
         return self.scores_of(*encode_new(data, self.data.scales))
@@ -95,7 +91,7 @@ class FittedGraph:
             instruments=(),
             n_rows=len(self.data.values),
             n_dropped=int((~self.data.used).sum()),
-            assumptions=(f"The graph's edges at {cause!r} are right.", *ASSUMPTIONS),
+            assumptions=(f"The graph's edges at {cause!r} are right.", *self.assumptions),
             notes=self.data.notes,
         )
 

@@ -15,7 +15,7 @@ from pycausal_iv.inference.sample import Array, Mask
 from pycausal_iv.latents.dimension import count_components, gavish_donoho, parallel_bars
 from pycausal_iv.latents.model import regress_on
 from pycausal_iv.latents.residuals import Residuals
-from pycausal_iv.latents.task import Discovery, Task, adjacency_share
+from pycausal_iv.latents.task import Discovery, Task, adjacency_share, no_latents
 
 RESAMPLES = 20
 ROUNDS = 10
@@ -61,7 +61,7 @@ def run_loop(
 ) -> Discovery:
     """`extract(residuals, k)` fits at most k latents."""
     values, (n, p) = task.values, task.values.shape
-    adjusters, scorer, rounds = np.empty((n, 0)), _no_latents, 0
+    adjusters, scorer, rounds = np.empty((n, 0)), no_latents, 0
     first = best = _learn(task, learner, adjusters)
     # The ceiling comes from the columns, since false edges absorb latents from the residuals.
     bars, ceiling = None, gavish_donoho(values)
@@ -90,10 +90,6 @@ def run_loop(
         strength=adjacency_share(best.dags)[:p, :p] if task.bootstrap != 0 else None,
         diagnostics={"rounds": rounds, "bic": best.bic, "bic_without_latents": first.bic},
     )
-
-
-def _no_latents(values: Array) -> Array:
-    return np.empty((len(values), 0))
 
 
 def _learn(task: Task, learner: Learner, adjusters: Array) -> _Ensemble:

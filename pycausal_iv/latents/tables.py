@@ -145,9 +145,6 @@ class Tables:
         builders = (confounded[:, None] & ~before & ~np.eye(p, dtype=bool)).sum(axis=0)
         table = pd.DataFrame(
             {
-                "kind": [scale.kind for scale in self.data.scales],
-                "treated_as": [_treated_as(scale) for scale in self.data.scales],
-                "missing": np.isnan(self.data.values[:, self._first_nodes]).sum(axis=0),
                 "confounded": np.bincount(owners, confounded) > 0,
                 "bic_gain": np.bincount(
                     owners, n * np.log(noise / model.noise) + saved * np.log(n)
@@ -155,10 +152,24 @@ class Tables:
                 "bic_cap": np.bincount(owners, (builders - model.k).clip(0) * np.log(n)),
             }
         )
-        return table.iloc[self._listed].set_axis(self._index())
+        return describe_columns(self.data).join(table.iloc[self._listed].set_axis(self._index()))
 
     def _index(self) -> pd.Index:
         return pd.Index(self.data.listed, tupleize_cols=False)
+
+
+def describe_columns(data: Measurements) -> pd.DataFrame:
+    """Each column's kind, scale and missing values, in the user's order."""
+    gaps = np.isnan(data.values).sum(axis=0)[np.searchsorted(data.owners, range(len(data.scales)))]
+    rows = {
+        scale.name: (scale.kind, _treated_as(scale), missing)
+        for scale, missing in zip(data.scales, gaps, strict=True)
+    }
+    return pd.DataFrame(
+        [rows[name] for name in data.listed],
+        pd.Index(data.listed, tupleize_cols=False),
+        ["kind", "treated_as", "missing"],
+    )
 
 
 def _treated_as(scale: Scale) -> str:

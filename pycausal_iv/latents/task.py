@@ -8,16 +8,24 @@ from typing import Any, TypeVar
 import numpy as np
 from joblib import Parallel, delayed
 
+from pycausal_iv.errors import DataError
 from pycausal_iv.graphs.constraints import Constraints
 from pycausal_iv.inference.sample import Array, Mask
 from pycausal_iv.latents.model import LatentModel
 
 T = TypeVar("T")
 
+LINEAR = "Effects are linear on each column's scale, and there is no feedback loop."
+PERVASIVE = (
+    "Every hidden confounder reaches many columns. One that reaches only a few looks like edges."
+)
+INDEPENDENT = "Rows are independent of each other."
+
 
 @dataclass(frozen=True, kw_only=True)
 class Task:
     values: Array  # (n, nodes): standardised, with no gaps
+    spreads: Array  # what each node was divided by
     levels: dict[int, Array]  # the values that each discrete node can take
     indicators: Mask  # the nodes that stand for levels of unordered columns
     constraints: Constraints
@@ -31,6 +39,10 @@ class Task:
     @cached_property
     def correlation(self) -> Array:
         return self.values.T @ self.values / len(self.values)
+
+    def require_no_latents(self, method: str) -> None:
+        if self.n_latents:
+            raise DataError(f"The method {method!r} estimates no latents. Leave n_latents out.")
 
     def resampled(
         self, job: Callable[[Array, np.random.Generator], T], values: Array, count: int
@@ -58,6 +70,12 @@ class Discovery:
     adjusters: Array | None  # (n, k) values to treat as seen; None if the model infers them
     strength: Array | None  # how often each pair is adjacent over resamples
     diagnostics: dict[str, Any] = field(default_factory=dict)
+    assumptions: tuple[str, ...] = (LINEAR, PERVASIVE, INDEPENDENT)
+    notes: tuple[str, ...] = ()
+
+
+def no_latents(values: Array) -> Array:
+    return np.empty((len(values), 0))
 
 
 def resample(n: int, rng: np.random.Generator) -> Array:

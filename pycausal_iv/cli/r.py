@@ -1,0 +1,52 @@
+"""The commands that check and install what the R methods need."""
+
+import platform
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+import r_bridge
+from pycausal_iv.baselines.r_calls import PACKAGES
+from pycausal_iv.cli.shared import errors_exit, option
+
+
+def doctor() -> None:
+    """Say which methods can run here, and how to get the rest."""
+    typer.echo(f"pycausal-iv {version('pycausal-iv')}, on Python {platform.python_version()}")
+    typer.echo("Methods whose names do not start with r_ need nothing more.\n")
+    try:
+        r = r_bridge.call("nothing", {}).versions["R"]
+    except r_bridge.RError as error:
+        typer.echo(f"{', '.join(PACKAGES)}: missing. {error}")
+        typer.echo(
+            "\nWith conda, `conda install -c conda-forge r-base rpy2` brings both R and rpy2. Then "
+            "run `pycausal-iv setup-r`."
+        )
+        return
+    typer.echo(f"R {r}, through rpy2 {version('rpy2')}")
+    missing = False
+    for method, packages in PACKAGES.items():
+        try:
+            found = r_bridge.call("nothing", {}, packages=packages).versions
+            state = "ready    " + ", ".join(f"{name} {found[name]}" for name in packages)
+        except r_bridge.RError as error:
+            missing, state = True, f"missing  {error}"
+        typer.echo(f"{method:<10} {state}")
+    if missing:
+        typer.echo(
+            "\nRun `pycausal-iv setup-r` to install the rest from CRAN and Bioconductor. It needs "
+            "a network and, on Linux, a compiler."
+        )
+
+
+def setup_r(
+    repository: Annotated[
+        list[str] | None,
+        option("A package repository's URL; repeatable. Default: CRAN and Bioconductor."),
+    ] = None,
+) -> None:
+    """Install the R packages that are missing."""
+    with errors_exit():
+        r_bridge.install([name for names in PACKAGES.values() for name in names], repository or ())
+    typer.echo("Every R package is installed.")

@@ -1,0 +1,165 @@
+"""What comparisons return."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pycausal_iv.comparison.attempt import Attempt
+from pycausal_iv.data.dataset import Dataset
+from pycausal_iv.data.measurements import Measurements
+from pycausal_iv.graph import Graph
+from pycausal_iv.results import Effect, plain, small_print, wrap
+
+EFFECT_COLUMNS = [
+    *("method", "estimate", "std_error", "confidence_set", "conf_low", "conf_high", "status"),
+    *("reason", "scale", "estimand", "instruments", "assumptions", "n_rows", "seconds"),
+]
+GRAPH_COLUMNS = ["method", "status", "reason", "edges", "directed", "latents", "n_rows", "seconds"]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Comparison:
+    """`table` has a row per method, grouped by scale and never ranked."""
+
+    table: pd.DataFrame
+    results: dict[str, Effect]  # of the methods that gave one
+    title: str
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, attempts: Mapping[str, Attempt], data: Dataset, level: float) -> "Comparison":
+        rows = []
+        for label, attempt in attempts.items():
+            row = _row(label, attempt, data.sample.n)
+            if effect := attempt.value:
+                row |= effect.tidy().iloc[0].to_dict() | {
+                    "method": label,
+                    "reason": effect.reason,
+                    "estimand": effect.estimand,
+                    "assumptions": " ".join(effect.assumptions),
+                }
+            rows.append(row)
+        table = pd.DataFrame(rows, columns=EFFECT_COLUMNS)
+        scales = {scale: place for place, scale in enumerate(table.scale.dropna().unique())}
+        order = np.argsort(table.scale.map(scales).fillna(0).to_numpy(float), kind="stable")
+        return cls(
+            table=table.iloc[order].reset_index(drop=True),
+            results=_results(attempts),
+            title=f"Effect of {data.treatment.name} on {data.outcome.name}, from "
+            f"{data.sample.n:,} rows, with {100 * level:g}% sets",
+            notes=data.notes,
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """Values for strict JSON: a missing number or an unbounded end is None."""
+        return _as_dict(self)
+
+    def summary(self) -> str:
+        """A block for each scale, then the reason behind every row that has no firm answer."""
+        shown = ["estimate", "std_error", "confidence_set", "status", "seconds"]
+        table, lines = self.table.set_index("method"), [self.title]
+        for scale, block in table.groupby("scale", sort=False):
+            lines += ["", f"As a {scale}", _text(block[shown])]
+        doubtful = table[~table.status.isin(["supported", "unchecked"])]
+        return "\n".join(lines + _reasons(doubtful) + small_print((), self.notes))
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class GraphComparison:
+    """`table` has a row per method."""
+
+    table: pd.DataFrame
+    results: dict[str, Graph]  # of the methods that gave one
+    title: str
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls,
+        attempts: Mapping[str, Attempt],
+        data: Measurements,
+        score: Callable[[Graph], dict[str, float]] | None,
+    ) -> "GraphComparison":
+        rows, scores = [], []
+        for label, attempt in attempts.items():
+            row, graph = _row(label, attempt, len(data.values)), attempt.value
+            if graph:
+                row |= {
+                    "status": "finished",
+                    "edges": len(graph.edges),
+                    "directed": graph.edges.directed.sum(),
+                    "latents": None if graph.is_ancestral else graph.n_latents,
+                }
+            rows.append(row)
+            scores.append(score(graph) if graph and score else {})
+        table = pd.DataFrame(rows, columns=GRAPH_COLUMNS).join(pd.DataFrame(scores))
+        return cls(
+            table=table,
+            results=_results(attempts),
+            title=f"Graphs of {len(data.listed):,} columns, from {len(data.values):,} rows",
+            notes=data.notes,
+        )
+
+    @property
+    def edges(self) -> pd.DataFrame:
+        """A row per pair that any method joins, with each method's link in words, or ""."""
+        pairs: dict[frozenset[Any], dict[str, str]] = {}
+        for label, graph in self.results.items():
+            for a, sign, b in graph.links():
+                pairs.setdefault(frozenset((a, b)), {})[label] = f"{a} {sign} {b}"
+        rows = sorted(pairs.values(), key=len, reverse=True)
+        return pd.DataFrame(rows, columns=list(self.results)).fillna("")
+
+    def to_dict(self) -> dict[str, Any]:
+        """Values for strict JSON: a missing number is None."""
+        return _as_dict(self)
+
+    def summary(self) -> str:
+        table, lines = self.table.set_index("method"), [self.title]
+        finished = table.status == "finished"
+        if finished.any():
+            lines += ["", _text(table[finished].drop(columns=["status", "reason", "n_rows"]))]
+        return "\n".join(lines + _reasons(table[~finished]) + small_print((), self.notes))
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+
+def _row(label: str, attempt: Attempt, n: int) -> dict[str, Any]:
+    return {
+        "method": label,
+        "status": attempt.failure,
+        "reason": attempt.reason,
+        "n_rows": n,
+        "seconds": attempt.seconds,
+    }
+
+
+def _results(attempts: Mapping[str, Attempt]) -> dict[str, Any]:
+    return {label: attempt.value for label, attempt in attempts.items() if not attempt.failure}
+
+
+def _as_dict(comparison: Comparison | GraphComparison) -> dict[str, Any]:
+    results = {label: result.to_dict() for label, result in comparison.results.items()}
+    return plain({"table": comparison.table.to_dict("records"), "notes": comparison.notes}) | {
+        "results": results
+    }
+
+
+def _text(table: pd.DataFrame) -> str:
+    return table.rename_axis(None).to_string(
+        float_format="{:.4g}".format, formatters={"seconds": "{:.1f}".format}, na_rep="-"
+    )
+
+
+def _reasons(table: pd.DataFrame) -> list[str]:
+    """Methods with the same status and reason share a line."""
+    groups = table.groupby(["status", "reason"], sort=False)
+    lines = [wrap(f"{', '.join(rows.index)}: {a}. {b}", "- ") for (a, b), rows in groups]
+    return ["", *lines] if lines else []

@@ -1,0 +1,36 @@
+"""A graph that has edges, but no fitted model behind them."""
+
+from collections.abc import Hashable
+from typing import Any, NoReturn
+
+import pandas as pd
+
+from pycausal_iv.data.measurements import Measurements
+from pycausal_iv.errors import DataError
+from pycausal_iv.graph import Graph
+from pycausal_iv.latents.tables import describe_columns
+
+
+class _NoModel:
+    def scores(self, data: Any) -> NoReturn:
+        raise DataError("This graph has no latents to score. Use the method 'residual_em'.")
+
+    def effect(self, cause: Hashable, outcome: Hashable, level: float) -> NoReturn:
+        raise DataError("This graph has no model to give effects. Use the method 'residual_em'.")
+
+
+def bare_graph(name: str, data: Measurements, edges: pd.DataFrame) -> Graph:
+    columns = describe_columns(data)
+    return Graph(
+        method=name,
+        edges=edges,
+        latents=pd.DataFrame(index=data.index),
+        loadings=pd.DataFrame(index=columns.index),
+        columns=columns.assign(confounded=False),
+        inflation=pd.DataFrame(columns=["source", "target", "without_latents", "with_latents"]),
+        n_rows=len(data.values),
+        assumptions=(),
+        notes=data.notes,
+        diagnostics={},
+        fitted=_NoModel(),
+    )

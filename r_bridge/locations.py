@@ -1,0 +1,29 @@
+"""Where R and the shims are."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from r_bridge.errors import RUnavailable
+
+_HERE = Path(__file__).parent
+SHIMS = _HERE / "R" if (_HERE / "R").is_dir() else _HERE.parent / "R"  # a wheel, or a checkout
+
+
+def search_path() -> str:
+    """PATH, after Python's own folder: a notebook's conda environment is often not activated."""
+    return os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+
+
+def rscript() -> str:
+    """The program that runs the same R as rpy2 does."""
+    if home := os.environ.get("R_HOME"):
+        found = shutil.which("Rscript", path=Path(home) / "bin")
+        problem = f"R_HOME is {home!r}, but R is not there. Correct it or unset it."
+    else:
+        found = shutil.which("Rscript", path=search_path())
+        problem = "R was not found. Install it, then put it on the PATH or set R_HOME."
+    if not found:
+        raise RUnavailable(problem)
+    return found
