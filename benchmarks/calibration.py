@@ -1,51 +1,60 @@
-"""How often `auto` is confidently wrong, on every simulated design.
-
-./run python benchmarks/calibration.py
-"""
-
-import argparse
+"""How often `auto` and `divvae` are confidently wrong, on every simulated design."""
 
 import numpy as np
 import pandas as pd
-from accuracy import FIRST_SEED, ROLES
-from joblib import Parallel, delayed
+from studies import joined, main, show, study
 
 import pycausal_iv as civ
 
+IN_OTHER_BENCHMARKS = ("spread", "spread_none", "shared_cause")
+BEYOND_ANY_TEST = ["random_leaky", "two_causes", "three_causes", "three_causes_binary"]
+DESIGNS = [name for name in civ.simulate.DESIGNS if name not in IN_OTHER_BENCHMARKS]
+NAMED = [name for name in DESIGNS if "random" not in name and name not in BEYOND_ANY_TEST]
+DRAWS = {500: 200, 2000: 200, 10_000: 200, 50_000: 50}
+TOLD_DRAWS = 20
 
-def one_draw(design: str, n: int, seed: int) -> dict[str, object]:
-    truth = civ.simulate.draw(design, n=n, seed=seed)
-    row = {"design": design, "n": n}
-    try:
-        effect = civ.estimate_effect(truth.data, **ROLES)
-    except civ.DataError:  # a rare treatment may leave too few treated rows
-        return row | {"supported": False, "wrong": False, "union covers": np.nan}
-    supported, covers = effect.status == "supported", truth.effect in effect.confidence_set
-    return row | {
-        "supported": supported,
-        "wrong": supported and not covers,
-        "union covers": float(covers) if effect.status == "ambiguous" else np.nan,
+
+def width_ratio(draws: pd.DataFrame) -> pd.Series:
+    """The median, over supported draws, of a set's width against `auto` told the instruments."""
+    told = study(draws.design.unique(), sizes=10_000, draws=TOLD_DRAWS, methods=(), told="auto")
+    keys = ["design", "n", "seed"]
+    pairs = draws[draws.status == "supported"].merge(told.draws[[*keys, "width"]], on=keys)
+    return (pairs.width_x / pairs.width_y).groupby(pairs.design).median()
+
+
+def overall(table: pd.DataFrame) -> None:
+    testable = table[~table.design.isin(BEYOND_ANY_TEST)]
+    for name, cells in (("All designs", table), ("Without those beyond any test", testable)):
+        print(f"{name}: {100 * np.average(cells.wrong, weights=cells.draws):.2f}% wrong")
+
+
+def auto() -> None:
+    found = joined(study(DESIGNS, sizes=n, draws=count) for n, count in DRAWS.items())
+    table, draws = found.table, found.draws
+
+    def by_size(name: str) -> pd.Series:
+        shares = 100 * table.pivot(index="design", columns="n", values=name).loc[DESIGNS]
+        return shares.map("{:.3g}".format).agg(", ".join, axis=1)
+
+    columns = {"Supported %": by_size("supported"), "Wrong %": by_size("wrong")}
+    show(f"With {list(DRAWS)} rows", pd.DataFrame(columns).assign(Width=width_ratio(draws)), 2)
+    overall(table)
+    unsure = draws[(draws.status == "ambiguous") & (draws.n_valid > 0)]
+    measures = {
+        "covers %": unsure.covers,
+        "bounded %": np.isfinite(unsure.width),
+        "lists a valid one %": unsure.valid_listed > 0,
     }
+    cells = (100 * pd.DataFrame(measures)).groupby([unsure.design, unsure.n], sort=False)
+    show("Ambiguous results", cells.mean().assign(draws=cells.size()).query("draws >= 30"))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--n", type=int, nargs="+", default=[2000, 10_000])
-    parser.add_argument("--seeds", type=int, default=100)
-    parser.add_argument("--designs", nargs="+", default=list(civ.simulate.DESIGNS))
-    args = parser.parse_args()
-    # Designs share their noise for a given seed, so each gets seeds of its own.
-    rows = Parallel(n_jobs=-1)(
-        delayed(one_draw)(design, n, FIRST_SEED * (2 + place) + i)
-        for place, design in enumerate(civ.simulate.DESIGNS)
-        if design in args.designs
-        for n in args.n
-        for i in range(args.seeds)
-    )
-    table = 100 * pd.DataFrame(rows).groupby(["n", "design"], sort=False).mean()
-    print(table.unstack("n").round(0).to_string())
-    print(table.groupby("n").wrong.mean().round(1).rename("wrong, over all designs").to_string())
+def divvae() -> None:
+    found = study(NAMED, sizes=10_000, draws=50, methods="divvae")
+    shares = 100 * found.table.set_index("design")[["supported", "wrong", "error"]]
+    show("With 10,000 rows", shares.assign(width=width_ratio(found.draws)), 2)
+    overall(found.table)
 
 
 if __name__ == "__main__":
-    main()
+    main(__doc__, auto, divvae)

@@ -45,7 +45,9 @@ def fits(folder: Path) -> None:
     civ.discover_graph(graph.iloc[:, :3], "r_bnlearn")  # starts R and loads our compiled code
     for package, (data, code, call) in cases.items():
         r_bridge.call("nothing", {}, packages=[package])
-        pairs = [(seconds(call, repeats=1), in_rscript(data, package, code, folder)) for _ in range(2)]
+        pairs = [
+            (seconds(call, repeats=1), in_rscript(data, package, code, folder)) for _ in range(2)
+        ]
         ours, theirs = np.min(pairs, axis=0)
         print(f"{package}: {ours:.2f} s, against {theirs:.2f} s in Rscript: {ours / theirs:.3f}x")
 

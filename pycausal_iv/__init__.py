@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pycausal_iv.comparison.estimate import estimate_effect
     from pycausal_iv.comparison.graphs import compare_graphs
     from pycausal_iv.comparison.scoring import score_graph
+    from pycausal_iv.comparison.study import run_study
     from pycausal_iv.data.read import read_table
     from pycausal_iv.divvae.estimator import DIVVAE
 
@@ -35,6 +36,7 @@ __all__ = [
     "discover_graph",
     "estimate_effect",
     "read_table",
+    "run_study",
     "score_graph",
     "simulate",
 ]
@@ -48,6 +50,7 @@ _HOMES = {
     "discover_graph": "comparison.discover",
     "estimate_effect": "comparison.estimate",
     "read_table": "data.read",
+    "run_study": "comparison.study",
     "score_graph": "comparison.scoring",
 }
 

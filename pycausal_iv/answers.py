@@ -5,14 +5,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from pycausal_iv.confidence import ConfidenceSet
 from pycausal_iv.data.dataset import Dataset
 from pycausal_iv.errors import DataError, quoted
+from pycausal_iv.inference.sample import Indices
 from pycausal_iv.inference.two_stage import TwoStage
-from pycausal_iv.results import Candidate, Effect, Status
+from pycausal_iv.results import Candidate, Effect, ReducedForm, Status
 
 WEAK_F = 10
 STRONG_F = 25
+MAX_LEFT_OUT = 200
 MOVED_ROWS = "averaged over rows in proportion to how much the instruments move their treatment"
 TOO_WEAK = (
     "The instruments barely move the treatment, or move it in too few rows or clusters. The "
@@ -39,6 +44,8 @@ def answer(
     averaging: str = MOVED_ROWS,
     diagnostics: Mapping[str, Any] | None = None,
     candidates: Iterable[Candidate] = (),
+    reduced_form: ReducedForm | None = None,
+    leave_one_out: pd.DataFrame | None = None,
 ) -> Effect:
     treatment, outcome, sample = data.treatment, data.outcome, data.sample
     contrast = "{1} against {0}".format(*treatment.levels) if treatment.binary else "per unit"
@@ -79,6 +86,8 @@ def answer(
             **({} if sample.clusters is None else {"n_clusters": sample.units}),
         },
         candidate_rows=tuple(rows.values()),
+        reduced_form=reduced_form,
+        leave_one_out=leave_one_out,
     )
 
 
@@ -102,8 +111,33 @@ def describe(data: Dataset, j: int, fit: TwoStage, level: float, **words: Any) -
         std_error=fit.std_error,
         low=bounds.low,
         high=bounds.high,
+        confidence_set=bounds,
+        reduced_form=fit.reduced_form(),
         **words,
     )
+
+
+def fit_row(fit: TwoStage, level: float) -> dict[str, float]:
+    """The numbers of one fit, for a table of several."""
+    bounds = (fit if fit.k == 1 else fit.pooled()).anderson_rubin(level)
+    return {
+        "estimate": fit.estimate,
+        "std_error": fit.std_error,
+        "conf_low": bounds.low,
+        "conf_high": bounds.high,
+        "strength": fit.effective_f,
+    }
+
+
+def leave_one_out(
+    data: Dataset, fit: TwoStage, owners: Indices, level: float
+) -> pd.DataFrame | None:
+    """The fit with each instrument in turn as a control. `owners` are those of `fit.z`."""
+    members = np.unique(owners).tolist()
+    if not 1 < len(members) <= MAX_LEFT_OUT:
+        return None
+    rows = {data.columns[j].name: fit_row(fit.only(owners != j), level) for j in members}
+    return pd.DataFrame([{"left_out": name, **rows[name]} for name in data.names(members)])
 
 
 def require_instruments(data: Dataset, method: str) -> None:
@@ -140,6 +174,7 @@ def named_answer(
         "instruments": data.instruments,
         "diagnostics": diagnostics,
         "candidates": candidates,
+        "leave_one_out": leave_one_out(data, fit, owners, level),
     }
     bounds = fit.anderson_rubin(level)
     if not bounds.intervals:
@@ -173,6 +208,7 @@ def named_answer(
         estimate=fit.estimate,
         std_error=fit.std_error,
         confidence_set=bounds,
+        reduced_form=fit.reduced_form(),
         assumptions=(*validity(data, data.instruments), *assumptions),
         **common,
     )
@@ -192,6 +228,7 @@ def single_answer(data: Dataset, fit: TwoStage, joint: Effect) -> Effect:
         std_error=fit.std_error,
         confidence_set=bounds | joint.confidence_set if weak else bounds,
         diagnostics=joint.diagnostics | fit.other_errors(),
+        reduced_form=fit.reduced_form(),
     )
 
 

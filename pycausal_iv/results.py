@@ -8,13 +8,30 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
-from pycausal_iv.confidence import ConfidenceSet
+from pycausal_iv.confidence import WHOLE_LINE, ConfidenceSet
+from pycausal_iv.presentation import Presentable
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from pycausal_iv.probing.sensitivity import Sensitivity
+
 Status = Literal["supported", "weak", "ambiguous", "no_instrument", "unchecked"]
 SUMMARY_CANDIDATES = 20
+PROBES = {
+    "leave_one_out": "Leaving one instrument out",
+    "placebos": "Placebo outcomes",
+    "subgroups": "Effects by subgroup",
+}
+
+
+@dataclass(frozen=True)
+class ReducedForm:
+    """How far one standard deviation of an instrument's own variation moves each end."""
+
+    outcome: float
+    treatment: float
+    covariance: tuple[float, float, float]  # the first's variance, their covariance, the second's
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,10 +48,12 @@ class Candidate:
     high: float = math.nan
     test_strength: float = math.nan  # F of the variation that the self-consistency test uses
     test_p_value: float = math.nan
+    confidence_set: ConfidenceSet = field(default=WHOLE_LINE, repr=False)
+    reduced_form: ReducedForm | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Effect:
+class Effect(Presentable):
     """An effect, its confidence set, and how far the data back it."""
 
     method: str
@@ -56,7 +75,11 @@ class Effect:
     diagnostics: dict[str, Any] = field(default_factory=dict)
     candidate_rows: tuple[Candidate, ...] = ()
     scale: str = "difference"  # in the outcome's units. Effects on two scales cannot be compared
+    reduced_form: ReducedForm | None = None
     row_effects: pd.DataFrame | None = field(default=None, compare=False)
+    leave_one_out: pd.DataFrame | None = field(default=None, compare=False)
+    placebos: pd.DataFrame | None = field(default=None, compare=False)
+    subgroups: pd.DataFrame | None = field(default=None, compare=False)
 
     @property
     def candidates(self) -> pd.DataFrame:
@@ -66,8 +89,25 @@ class Effect:
         return pd.DataFrame(
             [vars(row) for row in self.candidate_rows],
             index=[row.column for row in self.candidate_rows],
-            columns=[item.name for item in fields(Candidate)],
+            columns=[item.name for item in fields(Candidate) if item.repr],
         )
+
+    @property
+    def contenders(self) -> list[Candidate]:
+        """The candidates that an ambiguous result leaves open."""
+        rows = self.candidate_rows if self.status == "ambiguous" else ()
+        return [row for row in rows if row.verdict in ("rival", "unproven", "named")]
+
+    def sensitivity(self, null: float = 0.0) -> Sensitivity:
+        """How large a direct effect of the instruments would let `null` into the set."""
+        from pycausal_iv.probing.sensitivity import Sensitivity
+
+        return Sensitivity(self, null)
+
+    @property
+    def probes(self) -> dict[str, pd.DataFrame]:
+        """Those of `leave_one_out`, `placebos` and `subgroups` that this result has."""
+        return {name: table for name in PROBES if (table := getattr(self, name)) is not None}
 
     def tidy(self) -> pd.DataFrame:
         """One row, to stack with other results. `conf_low` and `conf_high` span any gaps."""
@@ -94,7 +134,8 @@ class Effect:
     def to_dict(self) -> dict[str, Any]:
         """Values for strict JSON: a missing number or an unbounded end is None."""
         rows = None if self.row_effects is None else self.row_effects.to_dict("list")
-        values = plain(vars(self) | {"row_effects": rows})
+        tables = {name: table.to_dict("records") for name, table in self.probes.items()}
+        values = plain(vars(self) | tables | {"row_effects": rows})
         values["candidates"] = values.pop("candidate_rows")
         return values
 
@@ -118,10 +159,12 @@ class Effect:
         lines += [wrap(text, f"{label:<13}") for label, text in facts.items()]
         if self.candidate_rows:
             lines += ["", *_candidate_lines(self.candidate_rows)]
+        for name, table in self.probes.items():
+            text = table.to_string(
+                index=False, float_format="{:.4g}".format, na_rep="-", max_rows=20
+            )
+            lines += ["", PROBES[name], text]
         return "\n".join(lines + small_print(self.assumptions, self.notes))
-
-    def __repr__(self) -> str:
-        return self.summary()
 
 
 def credited(method: str, diagnostics: dict[str, Any]) -> str:

@@ -4,7 +4,8 @@ from typing import Any
 
 from pycausal_iv.answers import named_answer, require_instruments
 from pycausal_iv.data.dataset import Dataset
-from pycausal_iv.inference.ortho import flexible_controls, ortho_iv
+from pycausal_iv.inference.ortho import ortho_iv
+from pycausal_iv.inference.sieve import flexible_controls
 from pycausal_iv.results import Effect
 
 

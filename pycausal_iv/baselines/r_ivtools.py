@@ -90,6 +90,8 @@ def _on_log_odds(data: Dataset, verdict: Effect, risks: Array, estimate: float) 
         ),
         diagnostics={key: value for key, value in verdict.diagnostics.items() if key in kept},
         candidate_rows=(),
+        reduced_form=None,
+        leave_one_out=None,
     )
 
 

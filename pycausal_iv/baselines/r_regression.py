@@ -16,7 +16,7 @@ from r_bridge import RError
 def sampling(data: Dataset) -> dict[str, Any]:
     sample = data.sample
     return {
-        "weights": None if (sample.weights == 1).all() else sample.weights,
+        "weights": sample.weights if sample.is_weighted else None,
         "clusters": None if sample.clusters is None else sample.clusters + 1,
     }
 

@@ -1,6 +1,6 @@
 """The commands that estimate effects."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -46,7 +46,9 @@ def estimate(
 ) -> None:
     """Estimate a treatment's effect, searching for instruments unless you name some."""
     with shared.errors_exit():
-        options = shared.settings(setting) | ({} if device is None else {"device": device})
+        options: dict[str, Any] = shared.settings(setting) | (
+            {} if device is None else {"device": device}
+        )
         load_method(METHODS, method, options)
         effect = civ.estimate_effect(
             civ.read_table(file, delimiter=delimiter, decimal=decimal, encoding=encoding),

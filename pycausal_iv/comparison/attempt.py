@@ -11,6 +11,7 @@ from typing import Any, Literal
 import cloudpickle
 
 from pycausal_iv.errors import DataError, DataWarning
+from pycausal_iv.progress import as_one_step
 from r_bridge import RUnavailable
 from r_bridge.process import serve
 
@@ -35,7 +36,7 @@ class Attempt:
 def attempt(job: Job) -> Attempt:
     """Notes on the data are left out of the warnings, since every job would repeat them."""
     start, outcome = time.perf_counter(), dict[str, Any]()
-    with warnings.catch_warnings(record=True) as caught:
+    with warnings.catch_warnings(record=True) as caught, as_one_step():
         warnings.simplefilter("always", UserWarning)
         warnings.simplefilter("ignore", DataWarning)
         try:

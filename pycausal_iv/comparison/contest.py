@@ -33,19 +33,7 @@ def entries(
 
     `general` names the options that every method takes.
     """
-    if methods is None:
-        methods = list(known)
-    elif isinstance(methods, str) or callable(methods):
-        methods = [methods]
-    if not isinstance(methods, Mapping):
-        methods = list(methods)
-        labels = [m if isinstance(m, str) else getattr(m, "__name__", "custom") for m in methods]
-        if repeated := {label for label in labels if labels.count(label) > 1}:
-            raise DataError(
-                f"{quoted(sorted(repeated))} is among the methods twice. Pass a dict that gives "
-                "each a label of its own."
-            )
-        methods = dict(zip(labels, methods, strict=True))
+    methods = labelled(list(known) if methods is None else methods, "methods")
     if not methods:
         raise DataError(f"Name at least one method. They are {quoted(known, limit=50)}.")
     options = options or {}
@@ -55,7 +43,21 @@ def entries(
                 f"The options for {label!r} fit no method. Give a dict of settings under any of "
                 f"{quoted(methods, limit=50)}."
             )
-    return {str(key): _entry(known, m, options.get(key, {}), general) for key, m in methods.items()}
+    return {key: _entry(known, m, options.get(key, {}), general) for key, m in methods.items()}
+
+
+def labelled(items: Any, noun: str) -> dict[str, Any]:
+    """Label one or several names or functions, unless a mapping already does."""
+    if isinstance(items, Mapping):
+        return {str(label): item for label, item in items.items()}
+    items = list(items) if isinstance(items, Iterable) and not isinstance(items, str) else [items]
+    labels = [x if isinstance(x, str) else getattr(x, "__name__", "custom") for x in items]
+    if repeated := {label for label in labels if labels.count(label) > 1}:
+        raise DataError(
+            f"{quoted(sorted(repeated))} is among the {noun} twice. Pass a dict that gives each a "
+            "label of its own."
+        )
+    return dict(zip(labels, items, strict=True))
 
 
 def _entry(

@@ -3,11 +3,18 @@
 from collections.abc import Hashable
 from typing import Any
 
+import pandas as pd
+
 from pycausal_iv.comparison.registry import METHODS, load_method
 from pycausal_iv.data.checks import check_settings
-from pycausal_iv.data.frames import Names
+from pycausal_iv.data.dataset import Dataset
+from pycausal_iv.data.frames import Names, as_tuple, require_columns, to_pandas
 from pycausal_iv.data.prepare import prepare
+from pycausal_iv.errors import DataError, quoted, require_choice
+from pycausal_iv.probing.placebos import with_placebos
 from pycausal_iv.results import Effect
+from pycausal_iv.sources.latents import with_latents
+from pycausal_iv.sources.table import explain
 
 
 def estimate_effect(
@@ -21,6 +28,11 @@ def estimate_effect(
     method: str = "auto",
     cluster: Hashable | None = None,
     weights: Hashable | None = None,
+    effect_modifiers: Names = None,
+    placebos: Names = None,
+    images: Any = None,
+    composites: bool = False,
+    latent_controls: bool = False,
     level: float = 0.95,
     seed: int = 0,
     **options: Any,
@@ -39,20 +51,72 @@ def estimate_effect(
         method: "auto", "divvae", or another of those in docs/effects.md.
         cluster: A column that groups rows which are not independent.
         weights: A column of sampling weights.
+        effect_modifiers: Covariates by which to break the effect down. They are only controls.
+        placebos: Outcomes that the treatment cannot affect, to test the instruments on.
+        images: An array with an image for each row. Its independent parts become covariates.
+        composites: Whether to merge each set of covariates that measure one thing.
+        latent_controls: Whether to control for the covariates' hidden causes too.
         level: The coverage of the confidence set.
         seed: Fixes the folds and the training of the methods that have them.
         options: The method's own settings, such as those of `DIVVAE`.
     """
     check_settings(level=level, seed=seed)
-    run = load_method(METHODS, method, options)
-    dataset = prepare(
-        data,
-        treatment=treatment,
-        outcome=outcome,
-        covariates=covariates,
-        instruments=instruments,
-        not_instruments=not_instruments,
-        cluster=cluster,
-        weights=weights,
-    )
-    return run(dataset, level=level, seed=seed, **options)
+    require_choice("composites", composites, (False, True))
+    require_choice("latent_controls", latent_controls, (False, True))
+    run, frame = load_method(METHODS, method, options), to_pandas(data)
+    covariates = None if covariates is None else as_tuple(covariates)
+    named, ruled_out = as_tuple(instruments), as_tuple(not_instruments)
+    taken = (treatment, outcome, weights, *named)
+    modifiers = _columns(frame, effect_modifiers, "effect modifier", taken)
+    taken += (cluster, *(covariates or ()), *ruled_out, *modifiers)
+    placebos = _columns(frame, placebos, "placebo", taken)
+    roles: dict[str, Any] = {
+        "treatment": treatment,
+        "outcome": outcome,
+        "covariates": covariates,
+        "instruments": named,
+        "not_instruments": (*ruled_out, *modifiers),
+        "cluster": cluster,
+        "weights": weights,
+    }
+    table = frame.drop(columns=placebos) if placebos else frame
+    if images is None:
+        dataset = prepare(table, **roles)
+    else:
+        from pycausal_iv.sources.images import prepare_with_images
+
+        dataset, _ = prepare_with_images(table, images, seed=seed, **roles)
+    if latent_controls:
+        dataset = _with_latents(dataset, seed)
+    if composites:
+        from pycausal_iv.sources.composites import with_composites
+
+        dataset = with_composites(dataset)
+
+    effect = explain(run(dataset, level=level, seed=seed, **options), dataset)
+    if placebos:
+        effect = with_placebos(effect, dataset, frame[placebos])
+    if modifiers:
+        from pycausal_iv.probing.subgroups import with_subgroups
+
+        effect = with_subgroups(effect, dataset, frame[modifiers], seed)
+    return effect
+
+
+def _columns(frame: pd.DataFrame, names: Names, role: str, taken: tuple[Any, ...]) -> list[Any]:
+    chosen = as_tuple(names)
+    require_columns(frame, chosen, role)
+    if twice := [name for name in chosen if name in taken]:
+        raise DataError(f"The {role} {quoted(twice)} has another role too. Give it one role.")
+    return list(dict.fromkeys(chosen))
+
+
+def _with_latents(data: Dataset, seed: int) -> Dataset:
+    from pycausal_iv.comparison.discover import discover_graph
+
+    single = [j for j in data.others(data.instruments) if data.blocks[j].shape[1] == 1]
+    scores = data.matrix(())
+    if len(single) > 2:
+        table = pd.DataFrame(data.matrix(single), columns=[data.columns[j].name for j in single])
+        scores = discover_graph(table, columns=table.columns, seed=seed).latents.to_numpy()
+    return with_latents(data, scores)

@@ -3,9 +3,10 @@
 import pickle
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from functools import partial
+from itertools import islice
 from queue import SimpleQueue
 
 import cloudpickle
@@ -26,7 +27,7 @@ THREAD_LIMITS = (
 
 def run_jobs(
     jobs: Sequence[Job], *, n_jobs: int, timeout: float | None, progress: bool | None, text: str
-) -> Iterator[tuple[int, Attempt]]:
+) -> Generator[tuple[int, Attempt], None, None]:
     """Yield each job's place and attempt as it ends. One lane with no timeout needs no process."""
     require_jobs(n_jobs)
     require_timeout(timeout)
@@ -39,8 +40,12 @@ def run_jobs(
             return
         pool, threads = Pool(lanes, timeout), ThreadPoolExecutor(lanes)
         try:
-            places = {threads.submit(pool.attempt, job): place for place, job in enumerate(jobs)}
-            while places:
+            waiting, places = enumerate(jobs), dict[Future[Attempt], int]()
+            while True:
+                for place, job in islice(waiting, 2 * lanes - len(places)):
+                    places[threads.submit(pool.attempt, job)] = place
+                if not places:
+                    return
                 for future in wait(places, WAKE_SECONDS, FIRST_COMPLETED).done:
                     yield places.pop(future), future.result()
                     bar.update()

@@ -55,6 +55,10 @@ class Dataset:
         """The covariate behind each column of `matrix(covariates)`."""
         return np.array([j for j in covariates for _ in self.blocks[j].T], dtype=np.intp)
 
+    def places(self, names: Iterable[Hashable]) -> list[int]:
+        wanted = set(names)
+        return [j for j, column in enumerate(self.columns) if column.name in wanted]
+
     def names(self, covariates: Iterable[int]) -> tuple[Hashable, ...]:
         """Names, in the user's order."""
         wanted = {self.columns[j].name for j in covariates}

@@ -44,8 +44,8 @@ def prepare(data: Any, **names: Any) -> Dataset:
     if n < len(keep):
         series = {name: values[keep] for name, values in series.items()}
         cluster = None if cluster is None else cluster[keep]
-    treatment = _variable(series[roles.treatment], "treatment")
-    outcome = _variable(series[roles.outcome], "outcome")
+    treatment = as_variable(series[roles.treatment], "treatment")
+    outcome = as_variable(series[roles.outcome], "outcome")
     ends = standardised(np.column_stack([treatment.values, outcome.values]))
 
     for name in roles.instruments:
@@ -99,7 +99,7 @@ def encode_rows(data: Any, columns: Sequence[Column]) -> tuple[Array, Mask]:
     return stack(*blocks), complete
 
 
-def _variable(series: pd.Series, role: str) -> Variable:
+def as_variable(series: pd.Series, role: str) -> Variable:
     _require_variation(series, role)
     levels: list[Any] = []
     if series.dtype == float:

@@ -15,7 +15,8 @@ from pycausal_iv.errors import DataError
 from pycausal_iv.inference.projection import stack
 from pycausal_iv.inference.sample import Array, Mask
 from pycausal_iv.neural.likelihoods import Likelihood
-from pycausal_iv.neural.training import History, Schedule, train
+from pycausal_iv.neural.plan import torch_generator
+from pycausal_iv.neural.training import History
 
 KINDS = ("continuous", "binary", "categorical")
 CHUNK_ROWS = 16_384
@@ -45,23 +46,30 @@ class Training:
     history: History
 
 
+def by_kind(data: Dataset, covariates: Sequence[int]) -> tuple[list[int], Likelihood]:
+    """The covariates in the order that a `Likelihood` needs, and that likelihood."""
+    order = sorted(covariates, key=lambda j: KINDS.index(data.columns[j].kind))
+    kinds = [data.columns[j].kind for j in order]
+    widths = [data.blocks[j].shape[1] for j in order if data.columns[j].kind == "categorical"]
+    return order, Likelihood(
+        normal=kinds.count("continuous"), binary=kinds.count("binary"), categorical=widths
+    )
+
+
+def likelihood_of(variable: Variable) -> Likelihood:
+    return Likelihood(binary=1) if variable.binary else Likelihood(normal=1)
+
+
 def arrange(
     data: Dataset, z_reads: Sequence[int], c_reads: Sequence[int]
 ) -> tuple[list[int], Layout]:
     """The order in which the network reads the covariates, and its layout."""
-    order = sorted(data.others(()), key=lambda j: KINDS.index(data.columns[j].kind))
-    kinds, owners = [data.columns[j].kind for j in order], data.owners(order)
-    widths = [data.blocks[j].shape[1] for j in order if data.columns[j].kind == "categorical"]
-
-    def single(variable: Variable) -> Likelihood:
-        return Likelihood(binary=1) if variable.binary else Likelihood(normal=1)
-
+    order, covariates = by_kind(data, data.others(()))
+    owners = data.owners(order)
     return order, Layout(
-        covariates=Likelihood(
-            normal=kinds.count("continuous"), binary=kinds.count("binary"), categorical=widths
-        ),
-        treatment=single(data.treatment),
-        outcome=single(data.outcome),
+        covariates=covariates,
+        treatment=likelihood_of(data.treatment),
+        outcome=likelihood_of(data.outcome),
         z_reads=np.flatnonzero(np.isin(owners, z_reads)).tolist(),
         c_reads=np.flatnonzero(np.isin(owners, c_reads)).tolist(),
     )
@@ -77,30 +85,18 @@ def train_ensemble(
 ) -> Training:
     if not z_reads:
         raise DataError("DIV.VAE needs at least one covariate that is not ruled out. Add one.")
-    if data.sample.units < settings.folds:
-        raise DataError(f"{data.sample.units} units cannot fill {settings.folds} folds. Use fewer.")
     rng = np.random.default_rng(seed)
     order, layout = arrange(data, z_reads, c_reads)
     x = data.matrix(order)
-    folds = [data.sample.folds(settings.folds, rng) for _ in range(settings.repeats)]
-    held_out = np.array(folds)[:, None] == np.arange(settings.folds)[:, None]
-    members = settings.folds * settings.repeats
-    generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
-    network = Network(layout, settings, members=members, generator=generator).to(settings.device)
-    history = train(
+    held_out, members = settings.hold_out(data.sample, rng), settings.members
+    network = Network(layout, settings, members=members, generator=torch_generator(rng))
+    history = settings.fit(
         network,
-        as_tensor(stack(x, data.treatment.encoded, data.outcome.encoded), network).contiguous(),
-        held_out=held_out.reshape(members, -1),
-        weights=data.sample.weights,
-        schedule=Schedule(
-            max_steps=settings.max_steps,
-            batch_size=settings.batch_size,
-            learning_rate=settings.learning_rate,
-            patience=settings.patience,
-            tolerance=TOLERANCE,
-        ),
+        stack(x, data.treatment.encoded, data.outcome.encoded),
+        held_out=held_out,
+        sample=data.sample,
+        tolerance=TOLERANCE,
         rng=rng,
-        progress=settings.progress,
     )
     rows = rng.permutation(len(x))[:ALIGNMENT_ROWS]
     ensemble = Ensemble(

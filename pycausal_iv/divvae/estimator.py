@@ -13,11 +13,14 @@ from pycausal_iv.data.prepare import encode_rows, prepare
 from pycausal_iv.divvae.ensemble import Ensemble, Training, train_ensemble
 from pycausal_iv.divvae.instrument import LearntFit, fit_learnt
 from pycausal_iv.divvae.settings import Settings
-from pycausal_iv.inference.ortho import flexible_controls
+from pycausal_iv.errors import DataError
 from pycausal_iv.inference.sample import Array
+from pycausal_iv.inference.sieve import flexible_controls
 from pycausal_iv.instruments.findings import Findings, search
 from pycausal_iv.instruments.search import allowance, conclude
 from pycausal_iv.results import Effect
+from pycausal_iv.sources.images import ImageReader, prepare_with_images
+from pycausal_iv.sources.table import explain
 
 SEARCH_ONLY = ("unsharpened_estimate", "std_error_classical", "std_error_hc1")
 
@@ -32,6 +35,7 @@ class DIVVAE:
 
     effect_: Effect
     ensemble_: Ensemble
+    image_reader_: ImageReader | None
 
     def __init__(
         self, objective: str = "anchored", *, level: float = 0.95, seed: int = 0, **settings: Any
@@ -40,25 +44,38 @@ class DIVVAE:
         self.settings = Settings.of(objective, **settings)
         self.level, self.seed = level, seed
 
-    def fit(self, data: Any, treatment: Hashable, outcome: Hashable, **roles: Any) -> Self:
-        """Train on a table. The other roles are those of `estimate_effect`."""
-        dataset = prepare(data, treatment=treatment, outcome=outcome, **roles)
+    def fit(
+        self, data: Any, treatment: Hashable, outcome: Hashable, *, images: Any = None, **roles: Any
+    ) -> Self:
+        """Train on a table and any `images`. The other roles are those of `estimate_effect`."""
+        roles, reader = roles | {"treatment": treatment, "outcome": outcome}, None
+        if images is None:
+            dataset = prepare(data, **roles)
+        else:
+            dataset, reader = prepare_with_images(data, images, seed=self.seed, **roles)
         if self.settings.objective == "paper":
             training, effect = _as_published(dataset, self.settings, self.level, self.seed)
         else:
-            findings = search(dataset)
+            findings = search(dataset, self.level)
             training = _train_anchored(findings, self.settings, self.seed)
-            effect = _anchored(findings, conclude(findings, self.level), training, self.seed)
-        self.ensemble_, self.effect_ = training.ensemble, effect
+            effect = _anchored(findings, conclude(findings), training, self.seed)
+        self.ensemble_, self.image_reader_ = training.ensemble, reader
+        self.effect_ = explain(effect, dataset)
         return self
 
-    def transform(self, data: Any) -> tuple[Array, Array]:
+    def transform(self, data: Any = None, *, images: Any = None) -> tuple[Array, Array]:
         """Return the posterior means of Z and of C, with a row for each row of `data`.
 
-        Covariates are matched by name. A row that lacks one comes back as NaN.
+        Covariates are matched by name. A row that lacks one comes back as NaN. A model that was
+        fitted with images needs them here too, and no `data` if it has no other covariates.
         """
         if not hasattr(self, "ensemble_"):
             raise RuntimeError("Call fit before transform.")
+        if (images is None) != (self.image_reader_ is None):
+            fitted = "with images, so pass them" if images is None else "without images"
+            raise DataError(f"The model was fitted {fitted}.")
+        if self.image_reader_ is not None:
+            data = self.image_reader_.beside(data, images)
         x, complete = encode_rows(data, self.ensemble_.columns)
         latents = np.full((len(complete), self.settings.z_size + self.settings.c_size), np.nan)
         if complete.any():
@@ -68,8 +85,8 @@ class DIVVAE:
 
 def estimate(data: Dataset, *, level: float, seed: int, **options: Any) -> Effect:
     settings = Settings.of("anchored", **options)
-    findings = search(data)
-    found = conclude(findings, level)
+    findings = search(data, level)
+    found = conclude(findings)
     if np.isnan(found.estimate):  # no network could change the answer
         return replace(found, method="divvae")
     return _anchored(findings, found, _train_anchored(findings, settings, seed), seed)
@@ -107,7 +124,7 @@ def _anchored(findings: Findings, found: Effect, training: Training, seed: int) 
     constant = not (findings.models.outcome_is_bounded or findings.models.outcome.effect_varies)
     learnt = fit_learnt(data, training, controls, use_head=constant, seed=seed)
     numbers = _numbers(learnt, training, found.level)
-    numbers["confidence_set"] |= allowance(findings, found.level)
+    numbers["confidence_set"] |= allowance(findings)
     numbers["diagnostics"] = {
         **{key: value for key, value in found.diagnostics.items() if key not in SEARCH_ONLY},
         **numbers["diagnostics"],
@@ -149,11 +166,13 @@ def _numbers(learnt: LearntFit, training: Training, level: float) -> dict[str, A
         "estimate": learnt.fit.estimate,
         "std_error": learnt.std_error,
         "confidence_set": learnt.fit.anderson_rubin(level, extra_variance=learnt.spread**2),
+        "reduced_form": learnt.fit.reduced_form(learnt.spread**2),
         "diagnostics": {
             "effective_f": learnt.fit.effective_f,
             "first_stage_f": learnt.fit.diagnostics()["first_stage_f"],
             "training_spread": learnt.spread,
             "training_steps": training.history.steps,
             "held_out_loss": min(training.history.losses),
+            "held_out_losses": list(training.history.losses),
         },
     }

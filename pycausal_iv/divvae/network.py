@@ -10,7 +10,8 @@ from torch import Tensor, nn
 
 from pycausal_iv.divvae.settings import Settings
 from pycausal_iv.neural.layers import EVERYONE, StackedNetwork
-from pycausal_iv.neural.likelihoods import Likelihood, positive
+from pycausal_iv.neural.likelihoods import Likelihood
+from pycausal_iv.neural.variational import divergence, draw, joint_posterior
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,10 +66,10 @@ class Network(nn.Module):
 
     def posterior(self, x: Tensor, members: slice = EVERYONE) -> distributions.Normal:
         """q(Z | X) q(C | X), with Z first."""
-        z_mean, z_scale = self.z_encoder(x.index_select(1, self.z_reads), members).chunk(2, dim=1)
-        c_mean, c_scale = self.c_encoder(x.index_select(1, self.c_reads), members).chunk(2, dim=1)
-        scale = positive(torch.cat([z_scale, c_scale], dim=1) - 1)
-        return distributions.Normal(torch.cat([z_mean, c_mean], dim=1), scale, False)
+        return joint_posterior(
+            self.z_encoder(x.index_select(1, self.z_reads), members),
+            self.c_encoder(x.index_select(1, self.c_reads), members),
+        )
 
     def outcome_parameters(self, w: Tensor, latents: Tensor) -> Tensor:
         """For a binary treatment, each arm has its own mean and scale."""
@@ -83,18 +84,13 @@ class Network(nn.Module):
         layout, rows = self.layout, batch.shape[2]
         x, w, y = batch[:, :-2], batch[:, -2:-1], batch[:, -1:]
         posterior = self.posterior(x)
-        mean, scale = posterior.loc, posterior.scale
-        latents = mean
-        if generator is not None:
-            noise = torch.randn(mean.shape, generator=generator, device=mean.device)
-            latents = torch.addcmul(mean, scale, noise)
-        divergence = (mean * mean + scale * scale - 1) / 2 - scale.log()
+        latents = draw(posterior, generator)
         return Objective(
             reconstruction=layout.covariates.log_likelihood(self.decoder(latents), x) / rows,
-            divergence=divergence.sum(dim=(1, 2)) / rows,
+            divergence=divergence(posterior) / rows,
             treatment=layout.treatment.log_likelihood(self.treatment_head(latents), w) / rows,
             outcome=layout.outcome.log_likelihood(self.outcome_parameters(w, latents), y) / rows,
-            entanglement=entanglement(mean, self.settings.z_size),
+            entanglement=entanglement(posterior.loc, self.settings.z_size),
         )
 
     def forward(self, batch: Tensor, generator: torch.Generator | None) -> Tensor:

@@ -1,15 +1,17 @@
 """Terms from which flexible regressions are built: lines, curves and products."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from pycausal_iv.inference.projection import stack
+from pycausal_iv.inference.projection import Projector, stack
 from pycausal_iv.inference.sample import Array, Indices, Mask
 
 MAX_CURVE_TERMS = 400
 MAX_CURVE_CELLS = 1.5e7
+MAX_DOUBLE_CELLS = 2e7  # beyond this, terms are stored in single precision
 TAIL = 0.005
 KNOTS = np.linspace(TAIL, 1 - TAIL, 21)
 
@@ -58,9 +60,9 @@ class Terms:
     factors: Indices  # (m, 2): a product's places among the basis's factors, and otherwise -1
 
     @classmethod
-    def of(cls, values: Array, owner: int) -> "Terms":
-        shape = (values.shape[1], 2)
-        return cls(standardised(values), np.full(shape, owner), np.full(shape, -1))
+    def of(cls, values: Array, owner: int, kind: DTypeLike = float) -> "Terms":
+        shape, values = (values.shape[1], 2), standardised(values).astype(kind, copy=False)
+        return cls(values, np.full(shape, owner), np.full(shape, -1))
 
     @classmethod
     def join(cls, *parts: "Terms") -> "Terms":
@@ -90,12 +92,11 @@ class Basis:
 
     lines: Terms
     curves: Terms
-    factors: Terms  # any two of these from different covariates can be multiplied
+    folds: Terms  # distances from the median
 
     @classmethod
     def of(cls, blocks: Sequence[Array], n: int) -> "Basis":
-        """Build from an (n, d) block per covariate. The factors begin with the lines."""
-        nothing = Terms.of(np.empty((n, 0)), 0)
+        """Build from an (n, d) block per covariate."""
         graded = {
             j: block[:, 0]
             for j, block in enumerate(blocks)
@@ -103,19 +104,45 @@ class Basis:
         }
         room = min(MAX_CURVE_TERMS, MAX_CURVE_CELLS / n) // max(len(graded), 1)
         count = int(max(3, min(1 + round(n**0.21), room)))
-        lines = Terms.join(nothing, *(Terms.of(block, j) for j, block in enumerate(blocks)))
-        curves = [Terms.of(Curves.fit(x, count)(x), j) for j, x in graded.items()]
-        folds = [Terms.of(np.abs(x - np.median(x))[:, None], j) for j, x in graded.items()]
+        width = sum(block.shape[1] for block in blocks) + count * len(graded)
+        kind = np.float32 if n * width > MAX_DOUBLE_CELLS else np.float64
+
+        def terms(parts: Iterable[tuple[int, Array]]) -> Terms:
+            nothing = Terms.of(np.empty((n, 0)), 0, kind)
+            return Terms.join(nothing, *(Terms.of(values, j, kind) for j, values in parts))
+
         return cls(
-            lines=lines, curves=Terms.join(nothing, *curves), factors=Terms.join(lines, *folds)
+            lines=terms(enumerate(blocks)),
+            curves=terms((j, Curves.fit(x, count)(x)) for j, x in graded.items()),
+            folds=terms((j, np.abs(x - np.median(x))[:, None]) for j, x in graded.items()),
+        )
+
+    def span(self, root: Array) -> Projector:
+        """An intercept, the lines and the curves, in that order."""
+        ones = np.ones((len(root), 1))
+        return Projector.of(ones, self.lines.values, self.curves.values, root=root)
+
+    @property
+    def factor_owners(self) -> Indices:
+        """The factors are the lines, then the folds. Any two of different covariates multiply."""
+        return np.append(self.lines.owners[:, 0], self.folds.owners[:, 0])
+
+    def factors(self, places: Indices) -> Array:
+        lines, folds = self.lines.values, self.folds.values
+        split = lines.shape[1]
+        return stack(
+            lines[:, :0], *(lines[:, i] if i < split else folds[:, i - split] for i in places)
         )
 
     def products(self, pairs: Indices) -> Terms:
-        left, right = (self.factors.values[:, side] for side in pairs.T)
-        return Terms(left * right, self.factors.owners[pairs, 0], pairs)
+        values = self.factors(pairs[:, 0])
+        values *= self.factors(pairs[:, 1])
+        return Terms(values, self.factor_owners[pairs], pairs)
 
 
 def standardised(values: Array) -> Array:
-    centred = values - values.mean(axis=0)
-    spread = np.sqrt(np.square(centred).mean(axis=0))
-    return centred / np.where(spread > 1e-12 * np.abs(values).max(axis=0), spread, np.inf)
+    mean = values.mean(axis=0)
+    centred = values - mean
+    spread = np.sqrt(np.einsum("i...,i...->...", centred, centred) / len(values))
+    centred /= np.where(spread > 1e-12 * np.abs(mean), spread, np.inf)
+    return centred

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg, special
 
 from pycausal_iv.confidence import ConfidenceSet
-from pycausal_iv.inference.projection import solve, stack
+from pycausal_iv.inference.projection import gram_of, solve
 from pycausal_iv.inference.sample import Array
 
 
@@ -22,9 +22,14 @@ class Moments:
     @classmethod
     def from_scores(cls, *scores: Array) -> "Moments":
         """Build from (units, k) arrays: the totals of z y, then of z w for each treatment."""
-        joined = stack(*scores)
-        shape = (len(scores), joined.shape[1] // len(scores))
-        return cls(joined.sum(axis=0).reshape(shape), (joined.T @ joined).reshape(shape * 2))
+        sums = np.hstack([part.sum(axis=0) for part in scores]).reshape(len(scores), -1)
+        return cls(sums, gram_of(*scores).reshape(sums.shape * 2))
+
+    @classmethod
+    def from_pairs(cls, y: Sequence[Array], w: Sequence[Array]) -> "Moments":
+        """Likewise for one treatment, from a vector for each instrument."""
+        sums = np.array([[part.sum() for part in side] for side in (y, w)])
+        return cls(sums, gram_of(*y, *w).reshape(sums.shape * 2))
 
     def subset(self, instruments: Sequence[int]) -> "Moments":
         chosen = list(instruments)
@@ -71,7 +76,7 @@ class Moments:
         unit = np.sqrt(np.trace(self.at(centre)[1]) / noise[1, 1])
         change = np.array([[1.0, -centre], [0.0, -unit]]) / (unit * np.sqrt(noise[1, 1]))
         form = critical * self.covariance - np.multiply.outer(self.sums, self.sums)
-        form = np.einsum("ac,cidj,bd->abij", change, form, change, optimize=True)
+        form = np.einsum("ac,cidj,bd->abij", change, form, change)
         zero, identity = np.zeros((k, k)), np.eye(k)
         roots = linalg.eigvals(
             np.block([[zero, identity], [-form[0, 0], -form[0, 1] - form[1, 0]]]),

@@ -1,6 +1,6 @@
 """econml's OrthoIV, returning residuals from which our own inference follows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,26 +8,15 @@ from econml.iv.dml import OrthoIV
 from sklearn.linear_model import Ridge
 from sklearn.multioutput import MultiOutputRegressor
 
-from pycausal_iv.inference.basis import Basis, standardised
+from pycausal_iv.inference.basis import standardised
 from pycausal_iv.inference.projection import orthonormal, stack
 from pycausal_iv.inference.sample import Array, Indices, Sample
-from pycausal_iv.inference.sieve import select_terms
 from pycausal_iv.inference.two_stage import TwoStage
 
 FOLDS = 5
 REPEATS = 3
 MIN_CLUSTERS_TO_HOLD_OUT = 50
 MAX_CLUSTER_LEVERAGE = 0.5
-
-
-def flexible_controls(blocks: Sequence[Array], *targets: Array, sample: Sample) -> Array:
-    """Every covariate, and each curve or product of them that predicts any of the targets."""
-    basis = Basis.of(blocks, sample.n)
-    controls = basis.lines.values
-    for target in sample.weigh(stack(*targets)).T:
-        more = select_terms(basis, target=target, fixed=controls, root=sample.root, sample=sample)
-        controls = stack(controls, more.values)
-    return controls
 
 
 def ortho_iv(
@@ -53,7 +42,7 @@ def ortho_iv(
         w / w.std(),
         Z=basis * sample.n**0.5,
         W=controls,
-        sample_weight=None if (sample.weights == 1).all() else sample.weights,
+        sample_weight=sample.weights if sample.is_weighted else None,
         cache_values=True,
         inference=None,
     )

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-Array = NDArray[np.float64]
+Array = NDArray[np.floating]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
@@ -44,8 +44,19 @@ class Sample:
     def _membership(self) -> sparse.csr_array:
         return sparse.csr_array((np.ones(self.n), (self.clusters, np.arange(self.n))))
 
+    @cached_property
+    def is_weighted(self) -> bool:
+        return bool((self.weights != 1).any())
+
     def weigh(self, values: Array) -> Array:
-        return (values.T * self.root).T
+        """The result may be `values` itself."""
+        return (values.T * self.root).T if self.is_weighted else values.astype(float, copy=False)
+
+    def subset(self, kept: Mask) -> "Sample":
+        weights = self.weights[kept] / self.weights[kept].mean()
+        if self.clusters is None:
+            return Sample(weights)
+        return Sample(weights, np.unique(self.clusters[kept], return_inverse=True)[1])
 
     def totals(self, scores: Array) -> Array:
         """Sum row scores within each independent unit."""
@@ -61,13 +72,12 @@ class Sample:
 
     def leverage(self, basis: Array) -> Array:
         """Each unit's share of the orthonormal columns of `basis`."""
-        return self.totals(np.square(basis).sum(axis=1))
+        return self.totals(np.einsum("ik,ik->i", basis, basis))
 
-    def is_large(self, basis: Array, coefficients: int) -> bool:
-        """Can HC0 errors for the orthonormal columns of `basis` be trusted as they stand?"""
+    def is_large(self, leverage: float, coefficients: int) -> bool:
+        """Can HC0 errors be trusted as they stand, if no unit has more leverage than this?"""
         plenty = self.n >= max(LARGE_ROWS, LARGE_ROWS_PER_COEFFICIENT * coefficients)
-        even = bool(self.leverage(basis).max() < LARGE_LEVERAGE)
-        return plenty and even and self.clusters is None
+        return plenty and leverage < LARGE_LEVERAGE and self.clusters is None
 
     def folds(self, count: int, rng: np.random.Generator) -> Indices:
         """Assign rows to folds at random, keeping each cluster whole."""

@@ -8,8 +8,9 @@ from scipy import special
 
 from pycausal_iv.confidence import ConfidenceSet
 from pycausal_iv.inference.moments import Moments
-from pycausal_iv.inference.projection import orthonormal, stack, without
+from pycausal_iv.inference.projection import Projector, orthonormal, stack, whitener, without
 from pycausal_iv.inference.sample import Array, Mask, Sample
+from pycausal_iv.results import ReducedForm
 
 SINGLED_OUT = 0.5  # one unit's leverage on the instruments
 
@@ -27,11 +28,10 @@ class TwoStage:
     @classmethod
     def given(cls, controls: Array, *, y: Array, w: Array, z: Array, sample: Sample) -> "TwoStage":
         """Weigh raw arrays and partial out an intercept and linear controls."""
-        basis = orthonormal(stack(sample.root, sample.weigh(controls)))
-        rest = without(sample.weigh(stack(y, w, z)), basis)
-        return cls(
-            y=rest[:, 0], w=rest[:, 1], z=rest[:, 2:], sample=sample, controls=basis.shape[1]
-        )
+        span = Projector.of(np.ones((sample.n, 1)), controls, root=sample.root)
+        axes, values = whitener(span.gram), sample.weigh(stack(y, w, z))
+        rest = values - span.combined(axes @ (axes.T @ span.moments(values)))
+        return cls(y=rest[:, 0], w=rest[:, 1], z=rest[:, 2:], sample=sample, controls=axes.shape[1])
 
     def only(self, chosen: Mask) -> "TwoStage":
         """Keep the chosen instruments, and turn the others into controls."""
@@ -48,6 +48,10 @@ class TwoStage:
 
         Leaving units out avoids the pull towards regression that many instruments cause.
         """
+        return self._pooled
+
+    @cached_property
+    def _pooled(self) -> "TwoStage":
         if self.k == 1:
             return replace(self, z=self.fitted[:, None])
         own = self.sample.per_row(self.sample.totals(self.basis * self.w[:, None]))
@@ -101,14 +105,13 @@ class TwoStage:
         noise = Moments.from_scores(*map(self.scores, without(both, self.basis).T))
         return replace(noise, sums=both.T @ self.basis)
 
-    @property
+    @cached_property
     def effective_f(self) -> float:
         """Montiel Olea and Pflueger's first-stage F, with HC1 or CR1 errors.
 
         A unit that an instrument singles out has no residual, so there the null is imposed.
         """
-        singled_out = self.sample.leverage(self.basis).max() > SINGLED_OUT
-        moments = self._under_null if singled_out else self._unrestricted
+        moments = self._under_null if self.leverage > SINGLED_OUT else self._unrestricted
         factor = self.sample.variance_factor(self.controls + self.k)
         return float(self.fitted @ self.fitted / (np.trace(moments.covariance[1, :, 1]) * factor))
 
@@ -121,19 +124,42 @@ class TwoStage:
         With clusters, few rows or uneven leverage, the conventional statistic rejects too often.
         There the null is imposed, and the cut-off makes up for what the controls absorbed.
         """
-        critical = special.chdtri(self.k, 1 - level) * (1 + extra_variance / self._sandwich)
-        if self.sample.is_large(self.basis, self.controls + self.k):
-            return self._unrestricted.confidence_set(critical)
-        shrinkage = self.sample.n / (self.sample.n - self.controls)
-        return self._under_null.confidence_set(critical * shrinkage)
+        moments, inflation = self._test(extra_variance)
+        return moments.confidence_set(inflation * special.chdtri(self.k, 1 - level))
+
+    def _test(self, extra_variance: float = 0.0) -> tuple[Moments, float]:
+        """The moments behind the robust set, and a factor for their covariance."""
+        inflation = 1 + extra_variance / self._sandwich
+        if self.sample.is_large(self.leverage, self.controls + self.k):
+            return self._unrestricted, inflation
+        return self._under_null, inflation * self.sample.n / (self.sample.n - self.controls)
+
+    def p_value(self, effect: float) -> float:
+        """Of the Anderson-Rubin test that this is the effect."""
+        moments, inflation = self._test()
+        return float(special.chdtrc(self.k, moments.statistic(effect) / inflation))
+
+    def reduced_form(self, extra_variance: float = 0.0) -> ReducedForm:
+        """Of the pooled instrument, scaled to unit variance and signed to raise the treatment."""
+        moments, inflation = (self if self.k == 1 else self.pooled())._test(extra_variance)
+        outcome, treatment = moments.sums[:, 0] * np.copysign(
+            self.sample.n**-0.5, moments.sums[1, 0]
+        )
+        (yy, yw), (_, ww) = (inflation * moments.covariance[:, 0, :, 0] / self.sample.n).tolist()
+        return ReducedForm(float(outcome), float(treatment), (yy, yw, ww))
+
+    @cached_property
+    def leverage(self) -> float:
+        """The most that one unit has on the instruments."""
+        return float(self.sample.leverage(self.basis).max())
 
     def wald(self, level: float) -> ConfidenceSet:
         """The normal interval or, in small samples, Student's with Satterthwaite's degrees."""
         sample, count = self.sample, self.controls + 1
-        direction = orthonormal(self.fitted[:, None])
+        leverages = sample.leverage(orthonormal(self.fitted[:, None]))
         critical = special.chdtri(1, 1 - level)
-        if not sample.is_large(direction, count):
-            degrees = min(1 / np.square(sample.leverage(direction)).sum(), sample.units - 1)
+        if not sample.is_large(leverages.max(), count):
+            degrees = min(1 / np.square(leverages).sum(), sample.units - 1)
             shrinkage = sample.variance_factor(count) * sample.n / (sample.n - count)
             critical = shrinkage * special.fdtri(1, degrees, level)
         return ConfidenceSet.around(self.estimate, (critical * self._sandwich) ** 0.5)

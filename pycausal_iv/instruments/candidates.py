@@ -1,24 +1,20 @@
 """The table of candidates: a verdict and a reason for every covariate."""
 
-from pycausal_iv.answers import describe
+from dataclasses import replace
+
 from pycausal_iv.instruments.findings import Findings
 from pycausal_iv.results import Candidate
 
 
-def candidate_rows(findings: Findings, level: float) -> list[Candidate]:
-    data = findings.models.data
+def candidate_rows(findings: Findings) -> list[Candidate]:
     rows = []
-    for j, column in enumerate(data.columns):
+    for j, column in enumerate(findings.models.data.columns):
         verdict, reason = _judge(findings, j)
-        if j not in findings.fits:
-            rows.append(Candidate(column=column.name, verdict=verdict, reason=reason))
-            continue
-        tests = {}
+        row = Candidate(column=column.name, verdict=verdict, reason=reason)
+        row = replace(findings.alone.get(j, row), verdict=verdict, reason=reason)
         if probe := findings.probes.get(j):
-            tests = {"test_strength": probe.curved.strength, "test_p_value": probe.consistency}
-        rows.append(
-            describe(data, j, findings.fits[j], level, verdict=verdict, reason=reason, **tests)
-        )
+            row = replace(row, test_strength=probe.test_strength, test_p_value=probe.consistency)
+        rows.append(row)
     return rows
 
 
@@ -29,7 +25,7 @@ def _judge(findings: Findings, j: int) -> tuple[str, str]:
         return "named", f"You vouch for it.{against}"
     if j in data.ruled_out:
         return "ruled out", "You ruled it out, so it is only a control."
-    if j not in findings.fits:
+    if j not in findings.alone:
         return "redundant", "The other covariates leave it no variation of its own."
     if probe is None:
         return "irrelevant", "It does not measurably move the treatment, given the others."

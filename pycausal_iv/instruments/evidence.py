@@ -11,7 +11,7 @@ from scipy import sparse, special
 from pycausal_iv.inference.projection import orthonormal, stack, without
 from pycausal_iv.instruments.chance import crowding, lucky_sets
 from pycausal_iv.instruments.models import Models
-from pycausal_iv.instruments.probe import TEST_LEVEL, Probe, Scores, joint
+from pycausal_iv.instruments.probe import TEST_LEVEL, Probe, Scores, Survivor, joint, natural_scale
 
 MIN_TEST_STRENGTH = 20
 MAX_LUCKY_COVARIATES = 0.6
@@ -54,26 +54,23 @@ class Group:
         return self.by_consistency or self.by_agreement
 
 
-def weigh(models: Models, members: Sequence[Probe], outsiders: Sequence[Probe]) -> Group:
+def weigh(models: Models, members: Sequence[Survivor], outsiders: Sequence[Probe]) -> Group:
     """Judge a group against the other relevant covariates, rejected or not."""
     covariates = [probe.covariate for probe in members]
-    fit, agreement = members[0].fit, 1.0
+    first, agreement = members[0], 1.0
+    plain, error, scale = first.plain, first.std_error, first.natural_scale
     if len(members) > 1:
         separate = models.instrumented_by(covariates)
         fit, agreement = separate.pooled(), separate.hansen()[1]
-    plain = Scores.of(fit, fit.z[:, 0])
+        plain, error, scale = Scores.of(fit, fit.z[:, 0]), fit.std_error, natural_scale(fit)
     curved = reduce(add, (probe.curved for probe in members))
     voters = _voters(models, members)
     # One that is rejected only for its shape may well imply the right effect.
     outsiders = [probe for probe in outsiders if not (probe.objection and probe.consistent)]
-    distances = np.abs([probe.plain.effect - plain.effect for probe in outsiders])
-    density = crowding(
-        distances,
-        members=len(members),
-        natural_scale=float(np.linalg.norm(fit.y - plain.effect * fit.w) / np.linalg.norm(fit.w)),
-    )
+    distances = np.abs([probe.effect - plain.effect for probe in outsiders])
+    density = crowding(distances, members=len(members), natural_scale=scale)
     luck = lucky_sets(
-        np.array([probe.fit.std_error for probe in voters]),
+        np.array([probe.std_error for probe in voters]),
         misfit=joint(*(probe.plain for probe in voters)).hansen()[0],
         density=density,
         outsiders=len(outsiders) + len(members) - len(voters),
@@ -114,15 +111,15 @@ def weigh(models: Models, members: Sequence[Probe], outsiders: Sequence[Probe]) 
         luck=luck,
         distinct=agreement >= MIN_AGREEMENT
         and all(
-            distance > MIN_GAP * np.hypot(probe.fit.std_error, fit.std_error)
+            distance > MIN_GAP * np.hypot(probe.std_error, error)
             for probe, distance in zip(outsiders, distances, strict=True)
-            if probe.plain.strength >= MIN_MEMBER_STRENGTH and not probe.objection
+            if probe.strength >= MIN_MEMBER_STRENGTH and not probe.objection
         ),
     )
 
 
 def _against_rival(
-    models: Models, members: Sequence[Probe], plain: Scores, curved: Scores
+    models: Models, members: Sequence[Survivor], plain: Scores, curved: Scores
 ) -> tuple[float, bool]:
     """The largest bias that would escape notice, and whether a rival estimate stands.
 
@@ -153,14 +150,14 @@ def _gap(one: Scores, reference: Scores) -> float:
     return (one.effect - reference.effect) / _gap_error(one, reference)
 
 
-def _voters(models: Models, members: Sequence[Probe]) -> list[Probe]:
+def _voters(models: Models, members: Sequence[Survivor]) -> list[Survivor]:
     """The most precise of each bloc of dependent members, since proxies of one cause agree too.
 
     Members are dependent if they are correlated, outright or given the other covariates.
     """
     if len(members) == 1:
         return list(members)
-    members = sorted(members, key=lambda probe: probe.fit.std_error)
+    members = sorted(members, key=lambda probe: probe.std_error)
     covariates, sample = [probe.covariate for probe in members], models.sample
     pushes = sample.weigh(stack(*map(models.first.push, covariates)))
     pushes = without(pushes, orthonormal(sample.root[:, None]))

@@ -2,18 +2,20 @@
 
 from dataclasses import dataclass
 
+from pycausal_iv.answers import describe
 from pycausal_iv.data.dataset import Dataset
-from pycausal_iv.inference.two_stage import TwoStage
 from pycausal_iv.instruments.evidence import Group
 from pycausal_iv.instruments.groups import find_groups
 from pycausal_iv.instruments.models import Models
-from pycausal_iv.instruments.probe import Probe, is_relevant, probe, screen
+from pycausal_iv.instruments.probe import Probe, has_own_variation, is_relevant, probe
+from pycausal_iv.results import Candidate
 
 
 @dataclass(frozen=True, kw_only=True)
 class Findings:
     models: Models
-    fits: dict[int, TwoStage]  # by each open covariate that has variation of its own
+    level: float
+    alone: dict[int, Candidate]  # the numbers of each open covariate with variation of its own
     probes: dict[int, Probe]  # of those that move the treatment
     groups: list[Group]  # of those that no test rejects
 
@@ -33,11 +35,14 @@ class Findings:
         return sorted(self.backed[0].members) if len(self.backed) == 1 else []
 
 
-def search(data: Dataset) -> Findings:
-    models = Models(data)
-    candidates = data.others(data.ruled_out)
-    fits = {j: fit for j in candidates if (fit := screen(models, j))}
-    relevant = {j: fit.pooled() for j, fit in fits.items() if is_relevant(fit, len(fits))}
-    probes = {j: probe(models, j, fit) for j, fit in relevant.items()}
+def search(data: Dataset, level: float) -> Findings:
+    models, offered = Models(data), data.others(data.ruled_out)
+    alone, probes = {}, {}
+    for j, fit in zip(offered, models.each_alone(offered), strict=True):
+        if has_own_variation(fit):
+            if is_relevant(fit, len(offered)):
+                fit = fit.pooled()
+                probes[j] = probe(models, j, fit)
+            alone[j] = describe(data, j, fit, level, verdict="", reason="")
     groups = [] if data.instruments else find_groups(models, list(probes.values()))
-    return Findings(models=models, fits=fits | relevant, probes=probes, groups=groups)
+    return Findings(models=models, level=level, alone=alone, probes=probes, groups=groups)

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import special
 
 from pycausal_iv.inference.basis import Basis, Curves, Terms
 from pycausal_iv.inference.moments import Moments
-from pycausal_iv.inference.projection import orthonormal, solve, stack, without
+from pycausal_iv.inference.projection import gram_of, orthonormal, solve, stack, without
 from pycausal_iv.inference.sample import Array, Mask, Sample
 from pycausal_iv.inference.sieve import select_terms
 
@@ -27,7 +28,7 @@ class FirstStage:
     index: Array
     link: Link
 
-    @property
+    @cached_property
     def expected(self) -> Array:
         return self.link(self.index)
 
@@ -49,7 +50,7 @@ def fit_first_stage(basis: Basis, w: Array, *, binary: bool, sample: Sample) -> 
     slope = _slope(first.link, first.index)
     root = sample.root * (np.sqrt(slope) if binary else slope)
     residual = sample.root * (target - first.expected) / (np.sqrt(slope) if binary else 1)
-    more = select_terms(basis, target=residual, fixed=basis.lines.values, root=root, sample=sample)
+    more = select_terms(basis, basis.span(root), target=residual, sample=sample)
     return fit(Terms.join(basis.lines, more), target, sample) if len(more) else first
 
 
@@ -73,8 +74,8 @@ def _fit_logistic(terms: Terms, w: Array, sample: Sample) -> FirstStage:
     for _ in range(NEWTON_STEPS):
         chance = special.expit(design @ coefficients)
         gradient = design.T @ (sample.weights * (w - chance)) - ridge @ coefficients
-        weighted = design * np.sqrt(sample.weights * chance * (1 - chance))[:, None]
-        step = solve(weighted.T @ weighted + ridge, gradient)
+        root = np.sqrt(sample.weights * chance * (1 - chance))
+        step = solve(gram_of(design, root=root) + ridge, gradient)
         if step @ gradient < 1e-4:
             break
         while (trial := loss(coefficients + step)) > current:
@@ -87,15 +88,16 @@ def _fit_logistic(terms: Terms, w: Array, sample: Sample) -> FirstStage:
 def _fit_single_index(terms: Terms, w: Array, sample: Sample) -> FirstStage:
     """Least squares, then Gauss-Newton steps through a curved link if the data show one."""
     design = stack(np.ones(sample.n), terms.values)
-    weighted = sample.weigh(design)
-    coefficients = solve(weighted.T @ weighted, weighted.T @ sample.weigh(w))
+    coefficients = solve(gram_of(design, root=sample.root), design.T @ (sample.weights * w))
     index = design @ coefficients
     link: Link = np.asarray
     if _is_curved(index, w, sample):
         link, loss = _fit_link(index, w, sample)
         for _ in range(2):
-            weighted = sample.weigh(design * _slope(link, index)[:, None])
-            step = solve(weighted.T @ weighted, weighted.T @ sample.weigh(w - link(index)))
+            root = sample.root * _slope(link, index)
+            step = solve(
+                gram_of(design, root=root), design.T @ (root * sample.weigh(w - link(index)))
+            )
             trial_link, trial_loss = _fit_link(design @ (coefficients + step), w, sample)
             if trial_loss < loss:
                 coefficients, link, loss = coefficients + step, trial_link, trial_loss

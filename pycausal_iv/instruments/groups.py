@@ -7,18 +7,19 @@ import numpy as np
 
 from pycausal_iv.instruments.evidence import MIN_MEMBER_STRENGTH, Group, weigh
 from pycausal_iv.instruments.models import Models
-from pycausal_iv.instruments.probe import TEST_LEVEL, Probe, joint
+from pycausal_iv.instruments.probe import TEST_LEVEL, Probe, Survivor, joint
 
 
 def find_groups(models: Models, probes: Sequence[Probe]) -> list[Group]:
     """Split the survivors into groups, those with evidence first and then by strength."""
-    left = [i for i, probe in enumerate(probes) if not probe.objection]
-    if not left:
+    survivors = [probe for probe in probes if isinstance(probe, Survivor)]
+    if not survivors:
         return []
-    moments = joint(*(probe.plain for probe in probes))
-    effects = np.array([probe.plain.effect for probe in probes])
-    errors = np.array([probe.fit.std_error for probe in probes])
-    strong = [probe.plain.strength >= MIN_MEMBER_STRENGTH for probe in probes]
+    left = list(range(len(survivors)))
+    moments = joint(*(probe.plain for probe in survivors))
+    effects = np.array([probe.effect for probe in survivors])
+    errors = np.array([probe.std_error for probe in survivors])
+    strong = [probe.strength >= MIN_MEMBER_STRENGTH for probe in survivors]
 
     @cache
     def agree(places: frozenset[int]) -> bool:
@@ -36,8 +37,9 @@ def find_groups(models: Models, probes: Sequence[Probe]) -> list[Group]:
 
     @cache
     def judge(places: frozenset[int]) -> Group:
-        outsiders = [probe for i, probe in enumerate(probes) if i not in places]
-        return weigh(models, [probes[i] for i in sorted(places)], outsiders)
+        members = [survivors[i] for i in sorted(places)]
+        inside = {probe.covariate for probe in members}
+        return weigh(models, members, [p for p in probes if p.covariate not in inside])
 
     groups = []
     while left:

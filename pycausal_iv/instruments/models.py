@@ -1,13 +1,14 @@
 """The fits that every step of a search shares."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from pycausal_iv.data.dataset import Dataset
 from pycausal_iv.inference.basis import Basis, Terms
-from pycausal_iv.inference.projection import Projector, stack
+from pycausal_iv.inference.projection import stack
 from pycausal_iv.inference.sample import Array, Indices, Mask
 from pycausal_iv.inference.two_stage import TwoStage
 from pycausal_iv.instruments.first_stage import FirstStage, fit_first_stage
@@ -31,22 +32,30 @@ class Models:
         self.first = fit_first_stage(
             self.basis, w, binary=data.treatment.binary, sample=self.sample
         )
+        self._span = self.basis.span(self.sample.root)
         self.outcome = self.outcome_given(None)
-        chosen = Terms.join(self.first.terms[len(self.basis.lines) :], self.outcome.terms)
         products = self.outcome.terms[self.outcome.terms.is_product]
         roomy = ROWS_PER_CONTROL * (len(self.basis.lines) + len(self.basis.curves)) <= self.sample.n
-        curves = self.basis.curves if roomy else chosen[~chosen.is_product]
-        parts = (self.basis.lines, curves, products)
-        self._owners = np.vstack([part.owners for part in parts])
-        controls = stack(np.ones(self.sample.n), *(part.values for part in parts))
-        controls *= self.sample.root[:, None]
-        self._projector = Projector(controls)
+        curves, span = self.basis.curves, self._span
+        if not roomy:
+            chosen = Terms.join(self.first.terms[len(self.basis.lines) :], self.outcome.terms)
+            curves = chosen[~chosen.is_product]
+            span = replace(self.basis, curves=curves).span(self.sample.root)
+        self._owners = np.vstack([part.owners for part in (self.basis.lines, curves, products)])
+        self._projector = span.plus(products.values)
         self.ends = self.sample.weigh(stack(y, w))
+        self._latest: tuple[tuple[int, ...], TwoStage] | None = None
 
     def outcome_given(self, effect: float | None) -> OutcomeModel:
         y, w = self.data.outcome.values, self.data.treatment.values
         return fit_outcome(
-            self.basis, y=y, w=w, expected=self.first.expected, sample=self.sample, effect=effect
+            self.basis,
+            self._span,
+            y=y,
+            w=w,
+            expected=self.first.expected,
+            sample=self.sample,
+            effect=effect,
         )
 
     def controls_without(self, covariates: Collection[int]) -> Mask:
@@ -62,16 +71,34 @@ class Models:
 
     def two_stage(self, covariates: Collection[int], z: Array) -> TwoStage:
         """The fit with unweighted instruments `z`, controlling for all the other covariates."""
-        rest = self.residuals(stack(self.ends, self.sample.weigh(z)), covariates)
+        return self._fit(
+            self.residuals(stack(self.ends, self.sample.weigh(z)), covariates), covariates
+        )
+
+    def _fit(self, rest: Array, covariates: Collection[int]) -> TwoStage:
         controls = int(self.controls_without(covariates).sum())
         return TwoStage(
             y=rest[:, 0], w=rest[:, 1], z=rest[:, 2:], sample=self.sample, controls=controls
         )
 
     def instrumented_by(self, covariates: Collection[int]) -> TwoStage:
-        return self.two_stage(
-            covariates, self.first.terms.values[:, self.first.additive(covariates)]
-        )
+        key = tuple(sorted(covariates))
+        if self._latest is None or self._latest[0] != key:  # one group is asked for many times
+            self._latest = key, self.two_stage(covariates, self._instruments(covariates))
+        return self._latest[1]
+
+    def each_alone(self, covariates: Sequence[int]) -> Iterator[TwoStage]:
+        """`instrumented_by([j])` for each covariate."""
+        unexplained = self.residuals(self.ends, ())
+        parts = self._projector.unique_parts([~self.controls_without([j]) for j in covariates])
+        for j, (dual, inner) in zip(covariates, parts, strict=True):
+            values = stack(self.ends, self.sample.weigh(self._instruments([j])))
+            rest = ((inner @ (dual.T @ values)).T @ dual.T).T
+            rest[:, :2] += unexplained
+            yield self._fit(rest, [j])
+
+    def _instruments(self, covariates: Collection[int]) -> Array:
+        return self.first.terms.values[:, self.first.additive(covariates)]
 
     @cached_property
     def curvature(self) -> TwoStage:

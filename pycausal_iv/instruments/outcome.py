@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pycausal_iv.inference.basis import Basis, Terms
-from pycausal_iv.inference.projection import stack
+from pycausal_iv.inference.projection import Projector, stack
 from pycausal_iv.inference.sample import Array, Sample
 from pycausal_iv.inference.sieve import select_terms
 
@@ -24,6 +24,7 @@ class OutcomeModel:
 
 def fit_outcome(
     basis: Basis,
+    span: Projector,
     *,
     y: Array,
     w: Array,
@@ -38,18 +39,14 @@ def fit_outcome(
     """
     treatment = Terms.of(expected[:, None], TREATMENT)
     square = Terms.of(np.square(treatment.values), TREATMENT)
-    wider = replace(
-        basis,
-        curves=Terms.join(basis.curves, square),
-        factors=Terms.join(basis.factors, treatment),
-    )
-    fixed = stack(basis.lines.values, w - expected)  # the treatment's surprise only absorbs noise
+    factor = Terms.of(treatment.values, TREATMENT, basis.folds.values.dtype)
+    wider = replace(basis, folds=Terms.join(basis.folds, factor))
+    fixed = w - expected  # the treatment's surprise only absorbs noise
     if effect is None:
         fixed = stack(fixed, treatment.values)
     else:
         y = y - effect * w
-    terms = select_terms(
-        wider, target=sample.weigh(y), fixed=fixed, root=sample.root, sample=sample
-    )
+    span = span.plus(stack(square.values, fixed))
+    terms = select_terms(wider, span, target=sample.weigh(y), sample=sample, offered=square)
     varying = terms.involving([TREATMENT])
     return OutcomeModel(terms=terms[~varying], effect_varies=bool(varying.any()))

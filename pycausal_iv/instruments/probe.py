@@ -54,18 +54,19 @@ class Scores:
 
 
 def joint(*scores: Scores) -> Moments:
-    return Moments.from_scores(stack(*(s.y for s in scores)), stack(*(s.w for s in scores)))
+    return Moments.from_pairs([s.y for s in scores], [s.w for s in scores])
 
 
 @dataclass(frozen=True, kw_only=True)
 class Probe:
-    """A relevant covariate's two instruments, and the p-values of its tests."""
+    """What a relevant covariate's two instruments say, and the p-values of its tests."""
 
     covariate: int
-    fit: TwoStage  # by its plain instrument: its average push on the treatment
-    plain: Scores
-    curved: Scores  # by how much more than average it pushes rows like this one
-    curved_instrument: Array
+    effect: float  # by its plain instrument: its average push on the treatment
+    std_error: float
+    strength: float
+    natural_scale: float
+    test_strength: float  # of its curved one: how much more than average it pushes such rows
     consistency: float  # do the two instruments give one effect?
     varying: float  # do they, if the effect varies with the baseline, as it was seen to?
     shape: float  # is the outcome free of curves in this covariate that the treatment lacks?
@@ -84,12 +85,22 @@ class Probe:
         return ""
 
 
-def screen(models: Models, j: int) -> TwoStage | None:
-    """The fit by covariate `j` alone, or None if the others leave it no variation."""
-    fit = models.instrumented_by([j])
-    if np.square(fit.z).mean(axis=0).max() < MIN_OWN_VARIANCE:
-        return None
-    return fit
+@dataclass(frozen=True, kw_only=True)
+class Survivor(Probe):
+    """A covariate that no test rejects. Only these keep their rows, to be pooled with others."""
+
+    plain: Scores
+    curved: Scores
+    curved_instrument: Array
+
+
+def natural_scale(fit: TwoStage) -> float:
+    """The size of effect at which the treatment would explain as much as the noise does."""
+    return float(np.linalg.norm(fit.errors) / np.linalg.norm(fit.w))
+
+
+def has_own_variation(fit: TwoStage) -> bool:
+    return bool(np.square(fit.z).mean(axis=0).max() >= MIN_OWN_VARIANCE)
 
 
 def is_relevant(fit: TwoStage, candidates: int) -> bool:
@@ -101,7 +112,7 @@ def is_relevant(fit: TwoStage, candidates: int) -> bool:
 
 
 def probe(models: Models, j: int, fit: TwoStage) -> Probe:
-    """Test covariate `j`, given its pooled `screen` fit.
+    """Test covariate `j`, given the pooled fit by it alone.
 
     The curved instrument is the covariate's surprise times the slope of the first stage, and that
     slope depends on the other covariates alone. Every curve in the covariate itself is removed
@@ -127,26 +138,31 @@ def probe(models: Models, j: int, fit: TwoStage) -> Probe:
         path = models.residuals(_movement(models, models.outcome_index, j)[1][:, None], [j])
         direct = orthonormal(stack(own, without(path, bends)))
     curved, tilted = without(rest[:, :2], direct).T
-    if curved @ curved < 1e-8 * (movement @ movement):
-        curved = np.zeros(sample.n)
-    tested = replace(fit, y=y, w=w)
+    has_curve = curved @ curved > 1e-8 * (movement @ movement)
+    plain, bent = Scores.of(fit, fit.z[:, 0]), Scores(*np.zeros((2, sample.units)))
+    if has_curve:
+        bent = Scores.of(replace(fit, y=y, w=w), curved)
 
     def p_value(instruments: Array, *treatments: Array) -> float:
         scores = (sample.totals(instruments * values[:, None]) for values in (y, *treatments))
         return Moments.from_scores(*scores).hansen()[1]
 
-    has_curve = curved.any()
     may_vary = has_curve and models.outcome.effect_varies
-    return Probe(
+    found = Probe(
         covariate=j,
-        fit=fit,
-        plain=Scores.of(fit, fit.z[:, 0]),
-        curved=Scores.of(tested, curved),
-        curved_instrument=curved,
+        effect=fit.estimate,
+        std_error=fit.std_error,
+        strength=plain.strength,
+        natural_scale=natural_scale(fit),
+        test_strength=bent.strength,
         consistency=p_value(stack(z, curved), w) if has_curve else np.nan,
         varying=p_value(stack(z, curved, tilted), w, rest[:, 2]) if may_vary else np.nan,
         shape=p_value(own, w) if own.shape[1] > 1 else np.nan,
     )
+    if found.objection:
+        return found
+    curved = curved.copy() if has_curve else np.zeros(sample.n)
+    return Survivor(**vars(found), plain=plain, curved=bent, curved_instrument=curved)
 
 
 def _movement(models: Models, first: FirstStage, j: int) -> tuple[Array, Array]:
@@ -157,7 +173,7 @@ def _movement(models: Models, first: FirstStage, j: int) -> tuple[Array, Array]:
     products = np.flatnonzero(involved & ~additive)
     pairs = first.terms.factors[products]
     pairs = np.where(first.terms.owners[products, :1] == j, pairs, pairs[:, ::-1])
-    mine, theirs = (models.basis.factors.values[:, side] for side in pairs.T)
+    mine, theirs = map(models.basis.factors, pairs.T)
 
     rest = models.residuals(sample.weigh(stack(push, mine)), [j])
     surprise = rest[:, 0] + (rest[:, 1:] * theirs) @ first.coefficients[products]

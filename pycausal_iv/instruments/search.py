@@ -1,11 +1,20 @@
 """The `search` method: turn the findings into an effect and a verdict."""
 
 from dataclasses import replace
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
 
-from pycausal_iv.answers import AT_LEAST_ONE, answer, named_answer, union_of, validity
+from pycausal_iv.answers import (
+    AT_LEAST_ONE,
+    answer,
+    leave_one_out,
+    named_answer,
+    union_of,
+    validity,
+)
 from pycausal_iv.confidence import WHOLE_LINE, ConfidenceSet
 from pycausal_iv.data.dataset import Dataset
 from pycausal_iv.errors import quoted
@@ -20,15 +29,15 @@ POOR_AGREEMENT = 0.1  # a p-value of Hansen's J
 
 def estimate(data: Dataset, *, level: float, seed: int) -> Effect:
     """The search draws no random numbers, so the seed changes nothing."""
-    return conclude(search(data), level)
+    return conclude(search(data, level))
 
 
-def conclude(findings: Findings, level: float) -> Effect:
-    data = findings.models.data
+def conclude(findings: Findings) -> Effect:
+    data, level = findings.models.data, findings.level
     common: dict[str, Any] = {
         "method": "search",
         "level": level,
-        "candidates": candidate_rows(findings, level),
+        "candidates": candidate_rows(findings),
     }
     if data.instruments:
         first, probes = findings.models.first, findings.probes
@@ -56,7 +65,7 @@ def conclude(findings: Findings, level: float) -> Effect:
             status="ambiguous",
             reason=f"{why} The candidates table gives the effect that each implies; name the "
             "instruments that you can defend.",
-            confidence_set=union_of((findings.fits[j] for j in survivors), level),
+            confidence_set=reduce(or_, (findings.alone[j].confidence_set for j in survivors)),
             assumptions=[AT_LEAST_ONE],
             **common,
         )
@@ -64,7 +73,7 @@ def conclude(findings: Findings, level: float) -> Effect:
         "No covariate both moves the treatment measurably and passes its tests, so these data do "
         "not identify the effect."
     )
-    if redundant := data.others([*findings.fits, *data.ruled_out]):
+    if redundant := data.others([*findings.alone, *data.ruled_out]):
         reason += (
             f" {quoted(data.names(redundant))} could not be tested, because other covariates "
             "repeat them; leave the repeats out."
@@ -79,7 +88,7 @@ def conclude(findings: Findings, level: float) -> Effect:
     )
 
 
-def allowance(findings: Findings, level: float) -> ConfidenceSet:
+def allowance(findings: Findings) -> ConfidenceSet:
     """What to add to the set in case one found instrument is slightly invalid.
 
     That is nothing if they agree well, and otherwise the sets that leave each of them out.
@@ -90,7 +99,7 @@ def allowance(findings: Findings, level: float) -> ConfidenceSet:
     fit, owners = findings.models.instrumented_by(members), findings.models.owners(members)
     if fit.hansen()[1] >= POOR_AGREEMENT:
         return ConfidenceSet(())
-    return union_of((fit.only(owners != j).pooled() for j in members), level)
+    return union_of((fit.only(owners != j).pooled() for j in members), findings.level)
 
 
 def _supported(findings: Findings, common: dict[str, Any]) -> Effect:
@@ -100,7 +109,7 @@ def _supported(findings: Findings, common: dict[str, Any]) -> Effect:
     bounds = fit.anderson_rubin(common["level"])
     sharper = sharpen(models, group.members, fit)
     estimate = fit.estimate if sharper is None else float(np.clip(sharper, bounds.low, bounds.high))
-    bounds |= allowance(findings, common["level"])
+    bounds |= allowance(findings)
     diagnostics = separate.diagnostics() | {"unsharpened_estimate": fit.estimate}
     evidence, assumptions = [], list(validity(data, group.members))
     if group.by_consistency:
@@ -135,5 +144,7 @@ def _supported(findings: Findings, common: dict[str, Any]) -> Effect:
         instruments=group.members,
         assumptions=assumptions,
         diagnostics=diagnostics,
+        reduced_form=fit.reduced_form(),
+        leave_one_out=leave_one_out(data, separate, models.owners(group.members), findings.level),
         **common,
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pycausal_iv.inference.basis import Terms
+from pycausal_iv.inference.projection import stack
 from pycausal_iv.inference.two_stage import TwoStage
 from pycausal_iv.instruments.models import Models
 from pycausal_iv.instruments.probe import Scores, joint
@@ -19,9 +19,9 @@ def sharpen(models: Models, instruments: Sequence[int], plain: TwoStage) -> floa
     data, outcome = models.data, models.outcome
     if models.outcome_is_bounded or outcome.effect_varies or outcome.interacts(instruments):
         return None
-    terms = Terms.join(models.basis.lines, outcome.terms)
+    controls = (t.values[:, ~t.involving(instruments)] for t in (models.basis.lines, outcome.terms))
     sharp = TwoStage.given(
-        terms.values[:, ~terms.involving(instruments)],
+        stack(*controls),
         y=data.outcome.values,
         w=data.treatment.values,
         z=models.first.expected,

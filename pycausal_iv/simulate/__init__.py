@@ -1,20 +1,32 @@
 """Simulated data with a known truth: `draw("paper", n=10_000, seed=0)`."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
 from pycausal_iv.errors import DataError, quoted
+from pycausal_iv.simulate.digits import draw_digits
+from pycausal_iv.simulate.factors import shared_cause_design, spread_design
 from pycausal_iv.simulate.graphs import GRAPH_DESIGNS, GraphSimulation, draw_graph
 from pycausal_iv.simulate.paper import paper_design
 from pycausal_iv.simulate.random_design import random_design
-from pycausal_iv.simulate.stress import crowded_design, stress_design
-from pycausal_iv.simulate.truth import Simulation
+from pycausal_iv.simulate.real import on_covariates, real_design
+from pycausal_iv.simulate.stress import common_cause_design, crowded_design, stress_design
+from pycausal_iv.simulate.truth import Design, Simulation
 
-__all__ = ["DESIGNS", "GRAPH_DESIGNS", "GraphSimulation", "Simulation", "draw", "draw_graph"]
+__all__ = [
+    "DESIGNS",
+    "GRAPH_DESIGNS",
+    "Design",
+    "GraphSimulation",
+    "Simulation",
+    "draw",
+    "draw_digits",
+    "draw_graph",
+    "on_covariates",
+]
 
-DESIGNS: dict[str, Callable[[int, np.random.Generator], Simulation]] = {
+DESIGNS: dict[str, Design] = {
     "paper": paper_design,
     "paper_nonlinear": partial(paper_design, nonlinear=True),
     "two_siv": partial(paper_design, surrogates=2),
@@ -43,11 +55,29 @@ DESIGNS: dict[str, Callable[[int, np.random.Generator], Simulation]] = {
     "mixed": partial(stress_design, covariates="mixed"),
     "random": random_design,
     "random_none": partial(random_design, sources=0),
+    "random_wide": partial(random_design, columns=(19, 200)),
+    "random_weak": partial(random_design, strength=0.1),
+    "random_clustered": partial(random_design, clustered=True),
+    "random_rare": partial(random_design, treatment="rare"),
+    "random_real": real_design,
+    "random_leaky": partial(random_design, leak=0.2),
+    "two_causes": partial(common_cause_design, causes=2),
+    "three_causes": common_cause_design,
+    "three_causes_binary": partial(common_cause_design, binary=True),
+    "spread": spread_design,
+    "spread_none": partial(spread_design, direct=0.7),
+    "shared_cause": shared_cause_design,
 }
 
 
-def draw(design: str = "paper", *, n: int = 10_000, seed: int = 0) -> Simulation:
-    """Draw `n` rows of one of the `DESIGNS`."""
+def draw(design: str | Design = "paper", *, n: int = 10_000, seed: int = 0) -> Simulation:
+    """Draw `n` rows of one of the `DESIGNS`, or of a design of your own."""
+    return get_design(design)(n, np.random.default_rng(seed))
+
+
+def get_design(design: str | Design) -> Design:
+    if callable(design):
+        return design
     if design not in DESIGNS:
         raise DataError(f"There is no design {design!r}. Choose from {quoted(DESIGNS, limit=50)}.")
-    return DESIGNS[design](n, np.random.default_rng(seed))
+    return DESIGNS[design]

@@ -77,3 +77,20 @@ def crowded_design(n: int, rng: np.random.Generator) -> Simulation:
     y = 1.5 * w + (pushes * rng.uniform(0.4, 1.2, 10)) @ c + 2 * u + rng.normal(size=n)
     columns = {"S1": z + 0.7 * rng.normal(size=n)} | {f"C{k + 1}": x for k, x in enumerate(c)}
     return Simulation.of(columns, w=w, y=y, effect=1.5, instruments=["S1"], latent=z[:, None])
+
+
+def common_cause_design(
+    n: int, rng: np.random.Generator, *, causes: int = 3, binary: bool = False
+) -> Simulation:
+    """Independent causes of the hidden confounder, beside one valid column and two controls.
+
+    They all imply one wrong effect, just as instruments imply the right one.
+    """
+    z, c1, c2, hidden = rng.normal(size=(4, n))
+    v = rng.normal(size=(causes, n))
+    u = rng.uniform(0.5, 0.9, causes) @ v + hidden
+    t = 0.9 * z + 0.8 * c1 - 0.6 * c2 + u
+    w = 1.0 * rng.binomial(1, expit(t)) if binary else t + rng.normal(size=n)
+    y = 1.5 * w + 1.5 * u - c1 - 2 * c2 + rng.normal(size=n)
+    columns = {"S1": z, "C1": c1, "C2": c2} | {f"V{k + 1}": x for k, x in enumerate(v)}
+    return Simulation.of(columns, w=w, y=y, effect=1.5, instruments=["S1"], latent=z[:, None])

@@ -1,7 +1,8 @@
 """A simulated table, with the truth that estimators must not see."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,12 +12,20 @@ from pycausal_iv.inference.sample import Array
 
 @dataclass(frozen=True, kw_only=True)
 class Simulation:
-    """`data` has the treatment in column "w", the outcome in "y", and covariates in the rest."""
+    """Every column of `data` that has no other role is a covariate."""
 
     data: pd.DataFrame
     effect: float  # where it varies, weighted by how much the instruments move each row
-    instruments: tuple[str, ...]  # the columns that are valid instruments
-    latent_instruments: Array  # (n, k): the hidden sources behind them
+    instruments: tuple[Hashable, ...] = ()  # the columns that are valid instruments
+    latent_instruments: Array = field(default_factory=lambda: np.empty((0, 0)))  # their sources
+    treatment: Hashable = "w"
+    outcome: Hashable = "y"
+    cluster: Hashable | None = None
+
+    @property
+    def roles(self) -> dict[str, Any]:
+        """The arguments that an estimator may be given."""
+        return {"treatment": self.treatment, "outcome": self.outcome, "cluster": self.cluster}
 
     @classmethod
     def of(
@@ -37,3 +46,6 @@ class Simulation:
             instruments=tuple(instruments),
             latent_instruments=latent,
         )
+
+
+Design = Callable[[int, np.random.Generator], Simulation]

@@ -1,0 +1,1 @@
+"""Ways to probe a result: sensitivity, placebo outcomes and subgroups."""

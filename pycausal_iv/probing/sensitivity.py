@@ -1,0 +1,168 @@
+"""How large a direct effect of the instruments on the outcome would overturn a result."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from pycausal_iv.confidence import WHOLE_LINE, ConfidenceSet
+from pycausal_iv.errors import DataError, quoted
+from pycausal_iv.inference.moments import Moments
+from pycausal_iv.presentation import Presentable
+from pycausal_iv.results import Effect, ReducedForm, plain, wrap
+
+STEPS = 41
+BENCHMARKS = 5
+COLUMNS = ["instruments", "estimate", "direct_effect", "share", "bias"]
+
+
+class Reading(NamedTuple):
+    """One choice of instruments."""
+
+    label: str
+    estimate: float
+    reported: ConfidenceSet
+    form: ReducedForm
+
+    def moments(self, direct: float = 0.0) -> Moments:
+        yy, yw, ww = self.form.covariance
+        sums = np.array([[self.form.outcome - direct], [self.form.treatment]])
+        return Moments(sums, np.array([[yy, yw], [yw, ww]]).reshape(2, 1, 2, 1))
+
+
+def readings(effect: Effect) -> list[Reading]:
+    """The result's instruments or, if it is ambiguous, each of its candidates."""
+    if effect.reduced_form:
+        label = ", ".join(map(str, effect.instruments)) or "the learnt Z"
+        return [Reading(label, effect.estimate, effect.confidence_set, effect.reduced_form)]
+    return [
+        Reading(str(row.column), row.effect, row.confidence_set, row.reduced_form)
+        for row in effect.contenders
+        if row.reduced_form
+    ]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Sensitivity(Presentable):
+    """Direct effects are in the outcome's units, per standard deviation of an instrument.
+
+    That deviation is of the instrument's own variation, given the other covariates.
+    """
+
+    effect: Effect
+    null: float
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.null, Real) or not np.isfinite(self.null):
+            raise DataError(
+                f"null cannot be {self.null!r}. Give the effect to rule out, such as 0."
+            )
+
+    @property
+    def _critical(self) -> float:
+        return float(special.chdtri(1, 1 - self.effect.level))
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The smallest `direct_effect` that lets `null` into the set, for each reading.
+
+        `share` is its share of the instruments' whole link to the outcome beyond `null`, and
+        `bias` is how far it would have moved the estimate.
+        """
+        rows = []
+        for reading in readings(self.effect):
+            (link,), ((variance,),) = reading.moments().at(self.null)
+            direct = max(abs(link) - (self._critical * variance) ** 0.5, 0)
+            direct = 0.0 if self.null in reading.reported else direct
+            share, bias = direct and direct / abs(link), direct and direct / reading.form.treatment
+            rows.append((reading.label, reading.estimate, direct, share, bias))
+        return pd.DataFrame(rows, columns=COLUMNS)
+
+    @property
+    def direct_effect(self) -> float:
+        """The smallest in `table`, or NaN if the result rests on no instrument."""
+        return float(self.table.direct_effect.min())
+
+    def confidence_set(self, direct_effect: float) -> ConfidenceSet:
+        """The set that allows any direct effect up to this size, of either sign."""
+        if not isinstance(direct_effect, Real) or not np.isfinite(direct_effect):
+            raise DataError(f"The direct effect cannot be {direct_effect!r}. Give a number.")
+        sets = [self._allowing(each, abs(float(direct_effect))) for each in readings(self.effect)]
+        return ConfidenceSet.union(e for s in sets or [WHOLE_LINE] for e in s.intervals)
+
+    def _allowing(self, reading: Reading, direct: float) -> ConfidenceSet:
+        """A union over direct effects, as in Conley, Hansen and Rossi (2012), of robust sets."""
+        if not direct:
+            return reading.reported
+        low, high = (reading.moments(x).confidence_set(self._critical) for x in (direct, -direct))
+        push = reading.form.treatment
+        between = ConfidenceSet.around(reading.form.outcome / push, direct / push)
+        return reading.reported | low | between | high
+
+    @property
+    def curve(self) -> pd.DataFrame:
+        """The ends of each reading's set, over a range of direct effects."""
+        found = readings(self.effect)
+        links = [abs(x.moments().at(self.null)[0][0]) + x.form.covariance[0] ** 0.5 for x in found]
+        rows = [
+            (reading.label, direct, bounds.low, bounds.high)
+            for reading in found
+            for direct in np.linspace(0, 1.2 * max(links), STEPS)
+            for bounds in [self._allowing(reading, direct)]
+        ]
+        return pd.DataFrame(rows, columns=["instruments", "direct_effect", "conf_low", "conf_high"])
+
+    @property
+    def benchmarks(self) -> pd.Series:
+        """The size of the other candidates' own links to the outcome, if the estimate is right."""
+        effect = self.effect
+        sizes: dict[Hashable, float] = {
+            row.column: abs(form.outcome - effect.estimate * form.treatment)
+            for row in effect.candidate_rows
+            if (form := row.reduced_form) and row.column not in effect.instruments
+        }
+        found = pd.Series(list(sizes.values()), list(sizes), float, "direct_effect")
+        return found.dropna().sort_values(ascending=False)
+
+    @property
+    def verdict(self) -> str:
+        """The finding in words."""
+        effect, table = self.effect, self.table
+        if table.empty:
+            if effect.scale != "difference":
+                return f"Sensitivity is not available for a {effect.scale}."
+            return "The result rests on no instrument, so there is no direct effect to allow for."
+        if not effect.reduced_form:
+            firm = table.instruments[table.direct_effect > 0]
+            ending = f"Only {quoted(firm)} would" if len(firm) else "None would"
+            ending = "Each would" if len(firm) == len(table) else ending
+            return f"Each candidate is taken as valid in turn. {ending} rule out {self.null:g}."
+        row = table.iloc[0]
+        if not row.direct_effect:
+            return f"The confidence set already holds {self.null:g}, with no direct effect at all."
+        text = (
+            f"An effect of {self.null:g} could no longer be ruled out if one standard deviation of "
+            f"the instruments moved {effect.outcome} directly by {row.direct_effect:.3g}. That is "
+            f"{row.share:.0%} of their link to it, and would bias the estimate by {row.bias:.3g}."
+        )
+        if len(others := self.benchmarks):
+            larger = others.index[others > row.direct_effect]
+            text += (
+                f" Of {len(others)} other candidate(s), {len(larger)} have a direct link that large"
+            )
+            text += f": {quoted(larger, limit=BENCHMARKS)}." if len(larger) else "."
+        return text
+
+    def to_dict(self) -> dict[str, Any]:
+        """Values for strict JSON."""
+        rows = self.table.to_dict("records")
+        return plain({"null": self.null, "verdict": self.verdict, "table": rows})
+
+    def summary(self) -> str:
+        """The verdict and the table."""
+        table = self.table.to_string(index=False, float_format="{:.4g}".format)
+        return "\n\n".join([wrap(self.verdict, ""), *([table] if len(self.table) else [])])

@@ -1,0 +1,1 @@
+"""Learn a few source columns from images, or from many columns that share a cause."""
