@@ -7,6 +7,7 @@ dependencies:
   - python=3.12
   - pip
   - pytorch-cpu
+  - quarto
   - r-base=4.5
   - rpy2
   - r-bnlearn

@@ -33,6 +33,10 @@ def require_timeout(seconds: object) -> None:
         raise DataError(f"The timeout cannot be {seconds!r}. Give a positive number of seconds.")
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def quoted(names: Iterable[object], *, limit: int = 8) -> str:
     """List names or values for a message: 'a', 'b' and 'c'."""
     items = [repr(name) for name in names]

@@ -5,14 +5,17 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Protocol
 
 from pycausal_iv.errors import DataError
+from pycausal_iv.presentation import Presentable
+from pycausal_iv.recipe import Recipe, written
 from pycausal_iv.results import Effect, credited, plain, small_print, wrap
 
 if TYPE_CHECKING:
     import networkx as nx
+    import numpy as np
     import pandas as pd
 
 SUMMARY_EDGES = 60
@@ -49,9 +52,15 @@ class Fitted(Protocol):
 
     def effect(self, cause: Hashable, outcome: Hashable, level: float) -> GraphEffect: ...
 
+    def units(self) -> dict[Hashable, float]:
+        """Each column's standard deviation, or NaN if it has unordered labels."""
+
+    def spectrum(self) -> np.ndarray:
+        """The eigenvalues of the correlations that the edges leave, largest first."""
+
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Graph:
+class Graph(Presentable):
     """An equivalence class of graphs over the columns, and the hidden causes behind them.
 
     docs/graphs.md describes each table.
@@ -68,6 +77,17 @@ class Graph:
     notes: tuple[str, ...]
     diagnostics: dict[str, Any]
     fitted: Fitted = field(repr=False)
+    recipe: Recipe | None = None
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """`edges`, `loadings`, `columns` and `inflation`."""
+        return {
+            "edges": self.edges,
+            "loadings": _by_column(self.loadings),
+            "columns": _by_column(self.columns),
+            "inflation": self.inflation,
+        }
 
     @property
     def n_latents(self) -> int:
@@ -93,7 +113,9 @@ class Graph:
 
     def effect(self, cause: Hashable, outcome: Hashable, *, level: float = 0.95) -> GraphEffect:
         """The total effect of one column on another, free of the latents' confounding."""
-        return self.fitted.effect(cause, outcome, level)
+        step = written(".effect", {"cause": cause, "outcome": outcome, "level": level})
+        recipe = self.recipe and self.recipe.then(step)
+        return replace(self.fitted.effect(cause, outcome, level), recipe=recipe)
 
     def to_networkx(self, *, latents: bool = False) -> nx.DiGraph:
         """An undirected edge appears both ways, with `directed` false."""
@@ -153,10 +175,8 @@ class Graph:
     def to_dict(self) -> dict[str, Any]:
         """Values for strict JSON. Tables are lists of rows, and a missing number is None."""
         values = {name: value for name, value in vars(self).items() if name != "fitted"}
-        for name in ("loadings", "columns"):
-            values[name] = values[name].reset_index(names="column")
-        for name in ("edges", "latents", "loadings", "columns", "inflation"):
-            values[name] = values[name].to_dict("records")
+        for name, table in (self.tables | {"latents": self.latents}).items():
+            values[name] = table.to_dict("records")
         return plain({"n_latents": self.n_latents, **values})
 
     def summary(self, *, edges: int | None = SUMMARY_EDGES) -> str:
@@ -183,5 +203,6 @@ class Graph:
             lines.append(f"and {len(self.edges) - len(shown):,} more, listed in `edges`")
         return "\n".join(lines + small_print(self.assumptions, self.notes))
 
-    def __repr__(self) -> str:
-        return self.summary()
+
+def _by_column(table: pd.DataFrame) -> pd.DataFrame:
+    return table.reset_index(names="column")

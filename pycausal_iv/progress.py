@@ -1,8 +1,9 @@
 """Progress on standard error."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any
 
 from tqdm.auto import tqdm
@@ -16,6 +17,19 @@ def progress_bar(show: bool | None, text: str, **layout: Any) -> tqdm:
     delay = 0 if show else QUIET_SECONDS
     hidden = show is False or (show is None and _inside.get())
     return tqdm(desc=text, disable=hidden, delay=delay, mininterval=0.5, leave=False, **layout)
+
+
+@dataclass(frozen=True)
+class Ticker:
+    """Counts a step on a bar. Sent to another process, it counts nothing."""
+
+    update: Callable[[], object] = int
+
+    def __call__(self) -> None:
+        self.update()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Ticker, ()
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pycausal_iv.confidence import WHOLE_LINE, ConfidenceSet
 from pycausal_iv.presentation import Presentable
+from pycausal_iv.recipe import Recipe
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 Status = Literal["supported", "weak", "ambiguous", "no_instrument", "unchecked"]
 SUMMARY_CANDIDATES = 20
+PLAUSIBLE = ("instrument", "named", "rival", "unproven")  # verdicts
 PROBES = {
     "leave_one_out": "Leaving one instrument out",
     "placebos": "Placebo outcomes",
@@ -80,6 +82,13 @@ class Effect(Presentable):
     leave_one_out: pd.DataFrame | None = field(default=None, compare=False)
     placebos: pd.DataFrame | None = field(default=None, compare=False)
     subgroups: pd.DataFrame | None = field(default=None, compare=False)
+    recipe: Recipe | None = field(default=None, compare=False)
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """`estimate`, `candidates`, and any of the `probes`."""
+        candidates = self.candidates.reset_index(drop=True)
+        return {"estimate": self.tidy(), "candidates": candidates} | self.probes
 
     @property
     def candidates(self) -> pd.DataFrame:
@@ -96,7 +105,7 @@ class Effect(Presentable):
     def contenders(self) -> list[Candidate]:
         """The candidates that an ambiguous result leaves open."""
         rows = self.candidate_rows if self.status == "ambiguous" else ()
-        return [row for row in rows if row.verdict in ("rival", "unproven", "named")]
+        return [row for row in rows if row.verdict in PLAUSIBLE]
 
     def sensitivity(self, null: float = 0.0) -> Sensitivity:
         """How large a direct effect of the instruments would let `null` into the set."""

@@ -91,7 +91,7 @@ class Worker:
         with self._lock:
             try:
                 child = self._ready()
-                return _patiently(partial(child.exchange, request), timeout)
+                return patiently(partial(child.exchange, request), timeout)
             except (EOFError, BrokenPipeError, pickle.UnpicklingError):
                 raise Crashed(self._close()) from None
             except BaseException:  # a timeout or Ctrl-C: the answer would go to the next request
@@ -112,7 +112,7 @@ class Worker:
         if self._child is None or self._child.process.poll() is not None:
             self._close()
             self._child = _Child(self._module, self._environment())
-            _patiently(partial(pickle.load, self._child.answers), None)
+            patiently(partial(pickle.load, self._child.answers), None)
         return self._child
 
     def _close(self) -> str:
@@ -127,7 +127,7 @@ class Worker:
             child.process.returncode = 0
 
 
-def _patiently(work: Callable[[], Any], timeout: float | None) -> Any:
+def patiently(work: Callable[[], Any], timeout: float | None) -> Any:
     """Wait for work on another thread, so that the caller can always time out or be interrupted.
 
     Ctrl-C does not end a blocking read once a library such as polars has set its own handler.

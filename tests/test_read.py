@@ -1,6 +1,4 @@
 import gzip
-import subprocess
-import sys
 from decimal import Decimal
 
 import numpy as np
@@ -10,8 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 from pandas.testing import assert_frame_equal
 
-from pycausal_iv.data.read import read_table
 from pycausal_iv.errors import DataError
+from pycausal_iv.files.read import read_table
 
 CLEAN = "age,dose,city\n31,0.5,Zürich\n45,,Oslo\n27,-1250.75,none\n"
 EXPECTED = pd.DataFrame(
@@ -191,9 +189,22 @@ def test_parquet_decimals_become_floats_and_text_is_stripped(tmp_path):
     assert_frame_equal(read_table(path), pd.DataFrame({"cost": [1.5], "arm": ["a"]}))
 
 
-@pytest.mark.parametrize("name", ["data.xlsx", "data.dta", "data.json", "data.parquet"])
-def test_other_formats_are_refused(read, name):
-    with pytest.raises(DataError, match=r"CSV or Parquet|not valid Parquet"):
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("data.json", "type .json cannot be read"),
+        ("data.xlsx", "not a workbook"),
+        ("data.dta", "not valid Stata"),
+        ("data.sav", "not valid SPSS"),
+        ("data.sas7bdat", "not valid SAS"),
+        ("data.rds", "not valid R"),
+        ("data.parquet", "not valid Parquet"),
+        ("data.csv.xz", "cannot be read"),
+        ("data.zip", "cannot be read"),
+    ],
+)
+def test_a_file_that_is_not_what_its_name_says_is_refused(read, name, message):
+    with pytest.raises(DataError, match=message):
         read(CLEAN, name)
 
 
@@ -202,8 +213,3 @@ def test_paths_that_are_not_files(tmp_path):
         read_table(tmp_path / "absent.csv")
     with pytest.raises(DataError, match="is a folder"):
         read_table(tmp_path)
-
-
-def test_importing_the_reader_loads_no_table_library():
-    code = "import sys, pycausal_iv.data.read; print({'pandas', 'pyarrow'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

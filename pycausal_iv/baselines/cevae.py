@@ -16,6 +16,7 @@ from pycausal_iv.confidence import WHOLE_LINE
 from pycausal_iv.data.dataset import Dataset
 from pycausal_iv.errors import DataError, require_count
 from pycausal_iv.neural.plan import require_device, require_positive
+from pycausal_iv.neural.training import DIVERGED, one_thread
 from pycausal_iv.progress import progress_bar
 from pycausal_iv.results import Effect
 
@@ -85,7 +86,7 @@ def estimate(
                 )
             effects = torch.cat([model.ite(part) for part in x.split(DRAWS_AT_ONCE // draws + 1)])
         except (AssertionError, ValueError) as error:  # how Pyro reports a NaN
-            raise FloatingPointError("Training diverged. Lower the learning rate.") from error
+            raise DataError(DIVERGED) from error
 
     return answer(
         data,
@@ -134,6 +135,7 @@ def _isolated(seed: int, device: torch.device) -> Iterator[None]:
             torch.random.fork_rng(devices, device_type="cuda" if on_cpu else device.type),
             nullcontext() if torch.get_default_device() == device else device,
             torch.enable_grad(),
+            one_thread(),
         ):
             (torch.default_generator if on_cpu else torch).manual_seed(int(seed))
             yield

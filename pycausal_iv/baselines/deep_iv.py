@@ -52,6 +52,7 @@ def estimate(
     learning_rate: float = 0.005,
     patience: int = 3,
     device: str | torch.device = "cpu",
+    n_jobs: int = -1,
     progress: bool | None = None,
 ) -> Effect:
     """The mean slope of the fitted response in the treatment. See docs/baselines.md."""
@@ -66,6 +67,7 @@ def estimate(
         learning_rate=learning_rate,
         patience=patience,
         device=device,
+        n_jobs=n_jobs,
         progress=progress,
     )
     require_instruments(data, "deep_iv")

@@ -12,7 +12,7 @@ from pycausal_iv.graphs.equivalence import topological_order
 from pycausal_iv.graphs.ordering import OrderedDag
 from pycausal_iv.inference.sample import Array
 from pycausal_iv.latents.model import regress_on
-from pycausal_iv.latents.task import INDEPENDENT, LINEAR, Discovery, Task, no_latents
+from pycausal_iv.latents.task import INDEPENDENT, LINEAR, Discovery, NoLatents, Task
 from r_bridge import Reply
 
 Algorithm = Literal["hc", "tabu"]
@@ -34,7 +34,7 @@ def discover(task: Task, *, algorithm: Algorithm = "hc", timeout: float | None =
     discovery = Discovery(
         model=regress_on(task.correlation, found["dag"] > 0, np.empty((0, p))),
         shared=np.empty((0, p)),
-        scorer=no_latents,
+        scorer=NoLatents(),
         adjusters=np.empty((n, 0)),
         strength=found.get("strength"),
         diagnostics=diagnostics,

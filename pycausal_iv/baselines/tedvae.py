@@ -44,6 +44,7 @@ def estimate(
     learning_rate: float = 0.01,
     patience: int = 3,
     device: str | torch.device = "cpu",
+    n_jobs: int = -1,
     progress: bool | None = None,
 ) -> Effect:
     """The mean difference between the two arms' decoders. See docs/baselines.md."""
@@ -61,6 +62,7 @@ def estimate(
         learning_rate=learning_rate,
         patience=patience,
         device=device,
+        n_jobs=n_jobs,
         progress=progress,
     )
     order, covariates = by_kind(data, adjusted_for(data, "tedvae"))

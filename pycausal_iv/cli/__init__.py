@@ -2,7 +2,8 @@
 
 import typer
 
-from pycausal_iv.cli import effects, graphs, r
+from pycausal_iv.cli import effects, graphs, r, reports, studies
+from pycausal_iv.cli.groups import with_groups
 
 app = typer.Typer(
     help="Causal effects and graphs under hidden confounding.",
@@ -16,7 +17,9 @@ for command in (
     effects.compare,
     graphs.discover,
     graphs.compare_graphs,
+    reports.report,
+    studies.study,
     r.doctor,
     r.setup_r,
 ):
-    app.command()(command)
+    app.command()(with_groups(command))

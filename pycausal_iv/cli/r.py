@@ -1,18 +1,20 @@
 """The commands that check and install what the R methods need."""
 
 import platform
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
 import r_bridge
 from pycausal_iv.baselines.r_calls import PACKAGES
-from pycausal_iv.cli.shared import errors_exit, option
+from pycausal_iv.cli.options import option
+from pycausal_iv.cli.running import errors_exit
 
 
 def doctor() -> None:
     """Say which methods can run here, and how to get the rest."""
+    from importlib.metadata import version
+
     typer.echo(f"pycausal-iv {version('pycausal-iv')}, on Python {platform.python_version()}")
     typer.echo("Methods whose names do not start with r_ need nothing more.\n")
     try:

@@ -7,10 +7,10 @@ from inspect import Parameter, signature
 from pkgutil import resolve_name
 from typing import Any
 
-from pycausal_iv.comparison.attempt import Attempt, Job
-from pycausal_iv.comparison.pool import run_jobs
 from pycausal_iv.comparison.registry import load_method, require_method
 from pycausal_iv.errors import DataError, quoted
+from pycausal_iv.workers.attempt import Attempt, Job
+from pycausal_iv.workers.jobs import run_jobs
 
 Method = str | Callable[..., Any]
 Methods = Iterable[Method] | Mapping[str, Method] | Method | None
@@ -60,15 +60,18 @@ def labelled(items: Any, noun: str) -> dict[str, Any]:
     return dict(zip(labels, items, strict=True))
 
 
+def imported(item: Any) -> Any:
+    """The function behind a name such as "module:function". Anything else stays as it is."""
+    try:
+        return resolve_name(item) if isinstance(item, str) and ":" in item else item
+    except (ImportError, AttributeError, ValueError) as error:
+        raise DataError(f"{item!r} cannot be imported: {error}. Check PYTHONPATH.") from None
+
+
 def _entry(
     known: Mapping[str, str], method: Method, options: Mapping[str, Any], general: Collection[str]
 ) -> Entry:
-    if isinstance(method, str) and ":" in method:
-        try:
-            method = resolve_name(method)
-        except (ImportError, AttributeError, ValueError) as error:
-            raise DataError(f"{method!r} cannot be imported: {error}. Check PYTHONPATH.") from None
-    if callable(method):
+    if callable(method := imported(method)):
         return Entry(method, options, ())
     require_method(known, method)
     if own := {name: value for name, value in options.items() if name not in general}:

@@ -1,5 +1,6 @@
 """The one call that learns a graph."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,7 @@ from pycausal_iv.data.measurements import measure
 from pycausal_iv.graph import Graph
 from pycausal_iv.latents.estimator import learn_graph
 from pycausal_iv.latents.knowledge import Edges, column_constraints
+from pycausal_iv.recipe import recipe_of
 
 
 def discover_graph(
@@ -55,6 +57,7 @@ def discover_graph(
         options: The method's own settings. A residual method's `search` is "order",
             "hill_climbing", "tabu" or "r_bnlearn"; docs/r.md lists those of the R methods.
     """
+    recipe = recipe_of(discover_graph, locals())
     check_settings(seed=seed)
     run = load_method(GRAPH_METHODS, method, options)
     learner = Bnlearn()
@@ -84,4 +87,5 @@ def discover_graph(
         n_jobs=n_jobs,
         progress=progress,
     )
+    graph = replace(graph, recipe=recipe)
     return recorded(graph, learner.replies) if learner.replies else graph

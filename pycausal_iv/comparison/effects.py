@@ -11,7 +11,6 @@ import pandas as pd
 from scipy import special
 
 from pycausal_iv.answers import answer
-from pycausal_iv.comparison.attempt import Job
 from pycausal_iv.comparison.contest import (
     Entry,
     Methods,
@@ -21,15 +20,19 @@ from pycausal_iv.comparison.contest import (
     run_all,
     takes,
 )
-from pycausal_iv.comparison.registry import METHODS, load_method
+from pycausal_iv.comparison.registry import METHODS, QUICK, load_method
 from pycausal_iv.comparison.tables import Comparison
 from pycausal_iv.confidence import WHOLE_LINE, ConfidenceSet
 from pycausal_iv.data.checks import check_settings
 from pycausal_iv.data.dataset import Dataset
 from pycausal_iv.data.frames import Names, to_pandas
 from pycausal_iv.data.prepare import prepare
-from pycausal_iv.errors import DataError
+from pycausal_iv.errors import DataError, require_jobs
+from pycausal_iv.recipe import recipe_of
 from pycausal_iv.results import Effect
+from pycausal_iv.workers.attempt import Job
+
+QUICK_CELLS = 1_000_000  # below this, the quick methods end before a process could start
 
 
 def compare(
@@ -63,6 +66,7 @@ def compare(
         n_jobs: How many methods run at once, or -1 for one on each core.
         progress: Whether to show progress. By default it shows after two seconds.
     """
+    recipe = recipe_of(compare, locals())
     check_settings(level=level, seed=seed)
     chosen, frame = entries(METHODS, methods, options), to_pandas(data)
     roles = {"treatment": treatment, "outcome": outcome, "cluster": cluster, "weights": weights}
@@ -77,8 +81,11 @@ def compare(
         label: effect_job(label, entry, dataset, frame, roles, level=level, seed=seed)
         for label, entry in chosen.items()
     }
+    require_jobs(n_jobs)
+    if frame.size < QUICK_CELLS and all(entry.method in QUICK for entry in chosen.values()):
+        n_jobs = 1
     attempts = run_all(jobs, n_jobs=n_jobs, timeout=timeout, progress=progress)
-    return Comparison.of(attempts, dataset, level)
+    return Comparison.of(attempts, dataset, level, recipe)
 
 
 def effect_job(

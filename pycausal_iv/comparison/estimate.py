@@ -1,6 +1,7 @@
 """The one call that estimates an effect."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -12,6 +13,7 @@ from pycausal_iv.data.frames import Names, as_tuple, require_columns, to_pandas
 from pycausal_iv.data.prepare import prepare
 from pycausal_iv.errors import DataError, quoted, require_choice
 from pycausal_iv.probing.placebos import with_placebos
+from pycausal_iv.recipe import recipe_of
 from pycausal_iv.results import Effect
 from pycausal_iv.sources.latents import with_latents
 from pycausal_iv.sources.table import explain
@@ -60,6 +62,7 @@ def estimate_effect(
         seed: Fixes the folds and the training of the methods that have them.
         options: The method's own settings, such as those of `DIVVAE`.
     """
+    recipe = recipe_of(estimate_effect, locals())
     check_settings(level=level, seed=seed)
     require_choice("composites", composites, (False, True))
     require_choice("latent_controls", latent_controls, (False, True))
@@ -100,7 +103,7 @@ def estimate_effect(
         from pycausal_iv.probing.subgroups import with_subgroups
 
         effect = with_subgroups(effect, dataset, frame[modifiers], seed)
-    return effect
+    return replace(effect, recipe=recipe)
 
 
 def _columns(frame: pd.DataFrame, names: Names, role: str, taken: tuple[Any, ...]) -> list[Any]:

@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-from pycausal_iv.comparison.attempt import Job
 from pycausal_iv.comparison.contest import Methods, Options, call_with, entries, run_all, takes
 from pycausal_iv.comparison.discover import discover_graph
 from pycausal_iv.comparison.edge_lists import edge_table
@@ -20,6 +19,8 @@ from pycausal_iv.errors import DataError
 from pycausal_iv.graph import Graph
 from pycausal_iv.latents.bare import bare_graph
 from pycausal_iv.latents.knowledge import Edges, column_constraints
+from pycausal_iv.recipe import recipe_of
+from pycausal_iv.workers.attempt import Job
 
 # Arguments of `discover_graph` that may differ between the methods.
 OWN_SETTINGS = ("n_latents", "bootstrap", "straighten")
@@ -48,6 +49,7 @@ def compare_graphs(
     `progress` are as in `compare`, and the rest as in `discover_graph`. Give `n_latents`,
     `bootstrap` or `straighten` among a method's options.
     """
+    recipe = recipe_of(compare_graphs, locals())
     check_settings(seed=seed)
     chosen, frame = entries(GRAPH_METHODS, methods, options, OWN_SETTINGS), to_pandas(data)
     measured = measure(frame, None if columns is None else as_tuple(columns))
@@ -72,7 +74,7 @@ def compare_graphs(
     }
     attempts = run_all(jobs, n_jobs=n_jobs, timeout=timeout, progress=progress)
     score = None if real is None else partial(score_graph, truth=real)
-    return GraphComparison.of(attempts, measured, score)
+    return GraphComparison.of(attempts, measured, score, recipe)
 
 
 def _theirs(

@@ -80,7 +80,8 @@ class Ledger:
                 f"{name!r} is not a study that this version can resume: it is another file, is "
                 "damaged, or comes from a later version. Give a new path."
             ) from None
-        file.truncate(len(content) - len(unfinished))
+        if unfinished:
+            file.truncate(len(content) - len(unfinished))
 
 
 class _Stale(Exception):

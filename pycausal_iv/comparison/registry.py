@@ -24,6 +24,11 @@ METHODS = {
     "r_ivreg": "pycausal_iv.baselines.r_ivreg:estimate",
     "r_grf": "pycausal_iv.baselines.r_grf:estimate",
 }
+QUICK = ("auto", "search", "ols", "tsls", "iv_tetrad")
+SHARED = (
+    *("data", "task", "level", "seed", "method", "treatment", "outcome", "covariates"),
+    *("instruments", "not_instruments", "cluster", "weights"),
+)
 # A graph method takes a Task and any options of its own.
 GRAPH_METHODS = {
     "residual_em": "pycausal_iv.latents.residual_em:discover",
@@ -45,7 +50,7 @@ def load_method(
 ) -> Callable[..., Any]:
     require_method(methods, name)
     method = resolve_name(methods[name])
-    if shared := sorted({"data", "task", "level", "seed"} & set(options)):
+    if shared := sorted(set(SHARED) & set(options)):
         raise DataError(f"{quoted(shared)} is not a setting of one method. Give it on its own.")
     try:
         signature(method).bind_partial(**options)

@@ -4,29 +4,28 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 from functools import partial
-from importlib.metadata import version
 from itertools import product
 from os import PathLike
 from typing import Any
 
 import numpy as np
 
-from pycausal_iv.comparison.attempt import Job
-from pycausal_iv.comparison.contest import Entry, Methods, Options, entries, labelled
+from pycausal_iv.comparison.contest import Entry, Methods, Options, entries, imported, labelled
 from pycausal_iv.comparison.effects import effect_job
 from pycausal_iv.comparison.ledger import Ledger, fingerprint
-from pycausal_iv.comparison.pool import run_jobs
 from pycausal_iv.comparison.registry import METHODS
 from pycausal_iv.comparison.study_tables import Study
 from pycausal_iv.data.checks import check_settings
 from pycausal_iv.data.prepare import prepare
 from pycausal_iv.errors import DataError, require_count
-from pycausal_iv.results import plain
+from pycausal_iv.recipe import VERSION, recipe_of
+from pycausal_iv.results import PLAUSIBLE, plain
 from pycausal_iv.simulate import Design, Simulation, get_design
+from pycausal_iv.workers.attempt import Job
+from pycausal_iv.workers.jobs import run_jobs
 
 Designs = Iterable[str | Design] | Mapping[str, str | Design] | str | Design
 Counts = Iterable[int] | int
-SUSPECTS = ("instrument", "rival", "unproven")
 
 
 def run_study(
@@ -59,6 +58,7 @@ def run_study(
         n_jobs: How many fits run at once, or -1 for one on each core.
         progress: Whether to show progress. By default it shows after two seconds.
     """
+    recipe = recipe_of(run_study, locals())
     sizes = list(dict.fromkeys(sizes)) if isinstance(sizes, Iterable) else [sizes]
     if not isinstance(seeds, Iterable):
         require_count("seeds", seeds, least=1)
@@ -68,15 +68,17 @@ def run_study(
         require_count("A size", n, least=1)
     for seed in seeds:
         check_settings(level=level, seed=seed)
-    drawn = {label: get_design(design) for label, design in labelled(designs, "designs").items()}
+    drawn = {
+        label: get_design(imported(design))
+        for label, design in labelled(designs, "designs").items()
+    }
     chosen = _entries(methods, told, options or {})
     if not (drawn and sizes and seeds and chosen):
         raise DataError("A study needs at least one design, size, seed and method.")
 
     cells = list(product(drawn, map(int, sizes), map(int, seeds), chosen))
-    code = version("pycausal-iv")
     samples = {
-        label: fingerprint((code, _sample(design, label))) for label, design in drawn.items()
+        label: fingerprint((VERSION, _sample(design, label))) for label, design in drawn.items()
     }
     setups = {
         (design, label): fingerprint((samples[design], entry.method, entry.options, level))
@@ -98,7 +100,7 @@ def run_study(
         if raised:
             first = next(iter(raised))[1]
             warnings.warn(f"Fits gave {len(raised):,} warning(s). First: {first}", stacklevel=2)
-        return Study.of({cell: ledger.rows[cell] for cell in cells})
+        return Study.of({cell: ledger.rows[cell] for cell in cells}, recipe)
 
 
 def _entries(
@@ -140,7 +142,7 @@ def _fit(
     roles = truth.roles | {"weights": None}
     data = prepare(truth.data, **roles, instruments=truth.instruments if told else None)
     effect = effect_job(label, entry, data, truth.data, roles, level=level, seed=seed).run()
-    listed = {row.column for row in effect.candidate_rows if row.verdict in SUSPECTS}
+    listed = {row.column for row in effect.candidate_rows if row.verdict in PLAUSIBLE}
     return plain(
         {
             "status": effect.status,

@@ -8,28 +8,35 @@ import numpy as np
 import pandas as pd
 
 from pycausal_iv.comparison.ledger import KEYS, Cell
-from pycausal_iv.results import Status
+from pycausal_iv.presentation import Presentable
+from pycausal_iv.recipe import Recipe
+from pycausal_iv.results import Status, plain
 
 NUMBERS = [
     *("truth", "estimate", "std_error", "covers", "width"),
     *("n_valid", "valid_listed", "invalid_used", "seconds"),
 ]
 ANSWERS = ["supported", "unchecked"]
+SHOWN = [
+    *("design", "n", "method", "draws", "supported", "ambiguous", "wrong", "coverage", "error"),
+    *("width", "seconds"),
+]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Study:
+class Study(Presentable):
     """`draws` has a row per fit. docs/studies.md describes both tables."""
 
     draws: pd.DataFrame
+    recipe: Recipe | None = None
 
     @classmethod
-    def of(cls, rows: Mapping[Cell, Mapping[str, Any]]) -> "Study":
+    def of(cls, rows: Mapping[Cell, Mapping[str, Any]], recipe: Recipe) -> "Study":
         records = [dict(zip(KEYS, cell, strict=True)) | dict(row) for cell, row in rows.items()]
         draws = pd.DataFrame(records, columns=[*KEYS, "status", *NUMBERS, "reason"])
         draws = draws.astype(dict.fromkeys(NUMBERS, float)).fillna({"reason": ""})
         draws.loc[draws.covers.notna() & draws.width.isna(), "width"] = np.inf
-        return cls(draws)
+        return cls(draws, recipe)
 
     @property
     def table(self) -> pd.DataFrame:
@@ -54,12 +61,25 @@ class Study:
         table.insert(table.columns.get_loc("bias"), "error_sd", cells.error.std())
         return table.reset_index()
 
-    def summary(self) -> str:
-        table, failures = self.table, self.draws[self.draws.reason != ""]
-        lines = [table.to_string(index=False, float_format="{:.3g}".format, na_rep="-")]
-        for (method, status), rows in failures.groupby(["method", "status"], sort=False):
-            lines.append(f"{method}: {status} in {len(rows):,} draw(s). {rows.reason.iloc[0]}")
-        return "\n".join(lines)
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """`study`, which is `table`, and `draws`."""
+        return {"study": self.table, "draws": self.draws}
 
-    def __repr__(self) -> str:
-        return self.summary()
+    def to_dict(self) -> dict[str, Any]:
+        """Values for strict JSON: a missing or infinite number is None."""
+        return plain({name: getattr(self, name).to_dict("records") for name in ("table", "draws")})
+
+    @property
+    def failures(self) -> list[str]:
+        """A line for each way in which a method gave no result."""
+        groups = self.draws[self.draws.reason != ""].groupby(["method", "status"], sort=False)
+        return [
+            f"{method}: {status} in {len(rows):,} draw(s). {rows.reason.iloc[0]}"
+            for (method, status), rows in groups
+        ]
+
+    def summary(self) -> str:
+        """The main columns of `table`, and the failures."""
+        text = self.table[SHOWN].to_string(index=False, float_format="{:.3g}".format, na_rep="-")
+        return "\n".join([text, *self.failures])

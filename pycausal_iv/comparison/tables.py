@@ -1,17 +1,19 @@
 """What comparisons return."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pycausal_iv.comparison.attempt import Attempt
 from pycausal_iv.data.dataset import Dataset
 from pycausal_iv.data.measurements import Measurements
 from pycausal_iv.graph import Graph
+from pycausal_iv.presentation import Presentable
+from pycausal_iv.recipe import Recipe
 from pycausal_iv.results import Effect, plain, small_print, wrap
+from pycausal_iv.workers.attempt import Attempt
 
 EFFECT_COLUMNS = [
     *("method", "estimate", "std_error", "confidence_set", "conf_low", "conf_high", "status"),
@@ -21,16 +23,19 @@ GRAPH_COLUMNS = ["method", "status", "reason", "edges", "directed", "latents", "
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Comparison:
+class Comparison(Presentable):
     """`table` has a row per method, grouped by scale and never ranked."""
 
     table: pd.DataFrame
     results: dict[str, Effect]  # of the methods that gave one
     title: str
     notes: tuple[str, ...]
+    recipe: Recipe
 
     @classmethod
-    def of(cls, attempts: Mapping[str, Attempt], data: Dataset, level: float) -> "Comparison":
+    def of(
+        cls, attempts: Mapping[str, Attempt], data: Dataset, level: float, recipe: Recipe
+    ) -> "Comparison":
         rows = []
         for label, attempt in attempts.items():
             row = _row(label, attempt, data.sample.n)
@@ -47,11 +52,17 @@ class Comparison:
         order = np.argsort(table.scale.map(scales).fillna(0).to_numpy(float), kind="stable")
         return cls(
             table=table.iloc[order].reset_index(drop=True),
-            results=_results(attempts),
+            results=_results(attempts, recipe),
             title=f"Effect of {data.treatment.name} on {data.outcome.name}, from "
             f"{data.sample.n:,} rows, with {100 * level:g}% sets",
             notes=data.notes,
+            recipe=recipe,
         )
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """`methods`, which is `table`."""
+        return {"methods": self.table}
 
     def to_dict(self) -> dict[str, Any]:
         """Values for strict JSON: a missing number or an unbounded end is None."""
@@ -63,21 +74,23 @@ class Comparison:
         table, lines = self.table.set_index("method"), [self.title]
         for scale, block in table.groupby("scale", sort=False):
             lines += ["", f"As a {scale}", _text(block[shown])]
-        doubtful = table[~table.status.isin(["supported", "unchecked"])]
-        return "\n".join(lines + _reasons(doubtful) + small_print((), self.notes))
+        return "\n".join(lines + _footnotes(self))
 
-    def __repr__(self) -> str:
-        return self.summary()
+    @property
+    def reasons(self) -> list[str]:
+        """Why each method without a firm answer has none."""
+        return _reasons(self.table[~self.table.status.isin(["supported", "unchecked"])])
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class GraphComparison:
+class GraphComparison(Presentable):
     """`table` has a row per method."""
 
     table: pd.DataFrame
     results: dict[str, Graph]  # of the methods that gave one
     title: str
     notes: tuple[str, ...]
+    recipe: Recipe
 
     @classmethod
     def of(
@@ -85,6 +98,7 @@ class GraphComparison:
         attempts: Mapping[str, Attempt],
         data: Measurements,
         score: Callable[[Graph], dict[str, float]] | None,
+        recipe: Recipe,
     ) -> "GraphComparison":
         rows, scores = [], []
         for label, attempt in attempts.items():
@@ -101,9 +115,10 @@ class GraphComparison:
         table = pd.DataFrame(rows, columns=GRAPH_COLUMNS).join(pd.DataFrame(scores))
         return cls(
             table=table,
-            results=_results(attempts),
+            results=_results(attempts, recipe),
             title=f"Graphs of {len(data.listed):,} columns, from {len(data.values):,} rows",
             notes=data.notes,
+            recipe=recipe,
         )
 
     @property
@@ -116,6 +131,11 @@ class GraphComparison:
         rows = sorted(pairs.values(), key=len, reverse=True)
         return pd.DataFrame(rows, columns=list(self.results)).fillna("")
 
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """`methods`, which is `table`, and `edges`."""
+        return {"methods": self.table, "edges": self.edges}
+
     def to_dict(self) -> dict[str, Any]:
         """Values for strict JSON: a missing number is None."""
         return _as_dict(self)
@@ -125,10 +145,12 @@ class GraphComparison:
         finished = table.status == "finished"
         if finished.any():
             lines += ["", _text(table[finished].drop(columns=["status", "reason", "n_rows"]))]
-        return "\n".join(lines + _reasons(table[~finished]) + small_print((), self.notes))
+        return "\n".join(lines + _footnotes(self))
 
-    def __repr__(self) -> str:
-        return self.summary()
+    @property
+    def reasons(self) -> list[str]:
+        """Why each method without a graph has none."""
+        return _reasons(self.table[self.table.status != "finished"])
 
 
 def _row(label: str, attempt: Attempt, n: int) -> dict[str, Any]:
@@ -141,15 +163,23 @@ def _row(label: str, attempt: Attempt, n: int) -> dict[str, Any]:
     }
 
 
-def _results(attempts: Mapping[str, Attempt]) -> dict[str, Any]:
-    return {label: attempt.value for label, attempt in attempts.items() if not attempt.failure}
+def _results(attempts: Mapping[str, Attempt], recipe: Recipe) -> dict[str, Any]:
+    return {
+        label: replace(attempt.value, recipe=recipe.then(f".results[{label!r}]"))
+        for label, attempt in attempts.items()
+        if not attempt.failure
+    }
 
 
 def _as_dict(comparison: Comparison | GraphComparison) -> dict[str, Any]:
     results = {label: result.to_dict() for label, result in comparison.results.items()}
-    return plain({"table": comparison.table.to_dict("records"), "notes": comparison.notes}) | {
-        "results": results
-    }
+    return plain(
+        {
+            "table": comparison.table.to_dict("records"),
+            "notes": comparison.notes,
+            "recipe": comparison.recipe,
+        }
+    ) | {"results": results}
 
 
 def _text(table: pd.DataFrame) -> str:
@@ -161,5 +191,9 @@ def _text(table: pd.DataFrame) -> str:
 def _reasons(table: pd.DataFrame) -> list[str]:
     """Methods with the same status and reason share a line."""
     groups = table.groupby(["status", "reason"], sort=False)
-    lines = [wrap(f"{', '.join(rows.index)}: {a}. {b}", "- ") for (a, b), rows in groups]
-    return ["", *lines] if lines else []
+    return [f"{', '.join(rows.method)}: {status}. {reason}" for (status, reason), rows in groups]
+
+
+def _footnotes(comparison: Comparison | GraphComparison) -> list[str]:
+    lines = [wrap(reason, "- ") for reason in comparison.reasons]
+    return (["", *lines] if lines else []) + small_print((), comparison.notes)

@@ -53,6 +53,10 @@ class Column:
             return "continuous"
         return "binary" if len(self.levels) == 2 else "categorical"
 
+    @property
+    def width(self) -> int:
+        return max(len(self.levels) - 1, 1)
+
     def encode(self, series: pd.Series) -> Array:
         """Return the (n, d) block for a cleaned series with no gaps."""
         if not self.levels:

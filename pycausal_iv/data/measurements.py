@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pycausal_iv.data.columns import MAX_LEVELS
 from pycausal_iv.data.frames import require_columns, to_pandas
+from pycausal_iv.data.limits import require_nodes
 from pycausal_iv.data.scales import Scale, fit_scales
 from pycausal_iv.data.values import clean, is_constant, numbers_the_rows
 from pycausal_iv.errors import DataError, DataWarning, quoted
@@ -18,7 +20,6 @@ from pycausal_iv.inference.projection import stack
 from pycausal_iv.inference.sample import Array, Indices, Mask
 
 MIN_ROWS = 20
-MAX_NODES = 10_000
 EXACT = 1e-10
 
 
@@ -49,6 +50,7 @@ def measure(
     frame = to_pandas(data)
     names = frame.columns.tolist() if columns is None else list(dict.fromkeys(columns))
     require_columns(frame, names, "variable")
+    require_nodes(len(frame), len(names))
     series, notes = [clean(frame[name].reset_index(drop=True)) for name in names], []
     if columns is None:
         counters = [values.name for values in series if numbers_the_rows(values)]
@@ -74,9 +76,8 @@ def measure(
             f"{gaps.any(axis=1).sum():,} column(s) were filled in from the model; no row was lost."
         )
 
+    require_nodes(len(frame), sum(map(_most_nodes, series)))
     scales = fit_scales(series, straighten=straighten)
-    if (nodes := sum(scale.width for scale in scales)) > MAX_NODES:
-        raise DataError(f"{nodes:,} variables exceed the limit of {MAX_NODES:,}. Select fewer.")
     blocks = [scale.encode(values) for scale, values in zip(scales, series, strict=True)]
     order = _canonical_order(scales, blocks, series)
     for note in notes:
@@ -89,6 +90,14 @@ def measure(
         listed=tuple(values.name for values in series),
         notes=tuple(notes),
     )
+
+
+def _most_nodes(series: pd.Series) -> int:
+    """A column with so many labels that it will be refused by name counts as one."""
+    if series.dtype == float or series.cat.ordered:
+        return 1
+    levels = series.nunique()
+    return levels - 1 if levels <= MAX_LEVELS else 1
 
 
 def encode_new(data: Any, scales: Sequence[Scale]) -> tuple[Array, pd.Index]:

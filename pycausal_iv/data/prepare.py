@@ -11,6 +11,7 @@ from pycausal_iv.data.checks import check_identifiable, require_rows
 from pycausal_iv.data.columns import Column
 from pycausal_iv.data.dataset import Dataset, Variable
 from pycausal_iv.data.frames import Roles, assign_roles, require_columns, to_pandas
+from pycausal_iv.data.limits import require_coefficients
 from pycausal_iv.data.rows import cluster_labels, make_sample, usable_rows
 from pycausal_iv.data.values import baseline_first, clean, is_constant, numbers_the_rows
 from pycausal_iv.errors import DataError, DataWarning, quoted
@@ -25,6 +26,7 @@ def prepare(data: Any, **names: Any) -> Dataset:
     frame = table.reset_index(drop=True)
     roles = assign_roles(frame, **names)
     require_rows(len(frame), 0)
+    require_coefficients(len(frame), len(roles.covariates))
     used = [roles.treatment, roles.outcome, *roles.covariates]
     used += [] if roles.weights is None else [roles.weights]
     series = {name: clean(frame[name]) for name in used}
@@ -56,7 +58,8 @@ def prepare(data: Any, **names: Any) -> Dataset:
         for name in roles.covariates
         if name not in counters + constants
     ]
-    require_rows(n, sum(max(len(column.levels) - 1, 1) for column in columns))
+    require_rows(n, width := sum(column.width for column in columns))
+    require_coefficients(n, width)
     encoded = {column: column.encode(series[column.name]) for column in columns}
     copies = _copies(encoded, roles)
     notes += [f"Left out {name!r}, which only numbers the rows." for name in counters]
@@ -112,7 +115,8 @@ def as_variable(series: pd.Series, role: str) -> Variable:
         if len(labels) > 2:
             raise DataError(
                 f"The {role} {series.name!r} has {len(labels):,} labels: {quoted(labels)}. Keep "
-                "the rows of two, merge them into two, or give them numbers if they are a dose."
+                "the rows of two, merge them into two, or give them numbers if they are a dose "
+                "(--codes reads a file's value labels as their numbers)."
             )
         levels = baseline_first(labels, ordered=series.cat.ordered)
         column, values = Column.fit(series), (series == levels[1]).to_numpy()

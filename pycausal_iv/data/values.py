@@ -66,7 +66,8 @@ def _from_labels(series: pd.Series) -> pd.Series:
             raise DataError(
                 f"{series.name!r} is mostly numbers, but also holds {quoted(labels[words])}. "
                 "Correct those values or make them missing. If the numbers are only labels, give "
-                "the column a categorical type."
+                "the column a categorical type. If the words are a file's value labels and their "
+                "codes are real amounts, name the column in --codes."
             )
         dressed = labels.str.fullmatch(DRESSED_NUMBER).to_numpy(bool) & words
         if 2 * counts[dressed].sum() > counts[words].sum():

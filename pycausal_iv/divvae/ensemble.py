@@ -1,9 +1,10 @@
 """Train cross-fitted members, and read one Z and one C from them."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import torch
 from scipy import linalg
 
@@ -21,6 +22,7 @@ from pycausal_iv.neural.training import History
 KINDS = ("continuous", "binary", "categorical")
 CHUNK_ROWS = 16_384
 ALIGNMENT_ROWS = 5000
+READING_ROWS = 500
 TOLERANCE = 0.2  # with the heads' weights at 100, this is 0.002 nats a row
 
 
@@ -109,6 +111,29 @@ def train_ensemble(
         ),
     )
     return Training(ensemble=ensemble, x=x, held_out=held_out, history=history)
+
+
+@torch.enable_grad()
+def reading_shares(training: Training, listed: Sequence[Hashable]) -> pd.DataFrame:
+    """Each column's share in what moves Z, and in what moves C.
+
+    That is its variance times the mean squared slope of the latents in it, over the members.
+    """
+    network, columns = training.ensemble.network, training.ensemble.columns
+    rows = training.x[:: max(len(training.x) // READING_ROWS, 1)]
+    x = as_tensor(rows, network).T.repeat(network.settings.members, 1, 1).requires_grad_()
+    slopes = torch.stack(
+        [
+            torch.autograd.grad(latent.sum(), x, retain_graph=True)[0].square().mean(dim=(0, 2))
+            for latent in network.posterior(x).loc.unbind(dim=1)
+        ]
+    )
+    parts = np.split(slopes.cpu().numpy() * training.x.var(axis=0), [network.settings.z_size])
+    place = {name: i for i, name in enumerate(listed)}
+    owners = [place[c.name] for c in columns for _ in range(c.width)]
+    totals = np.array([np.bincount(owners, part.sum(axis=0), len(listed)) for part in parts]).T
+    index = pd.Index(listed, tupleize_cols=False)
+    return pd.DataFrame(totals / totals.sum(axis=0).clip(1e-300), index, ["Z", "C"])
 
 
 def as_tensor(values: Array, network: Network) -> torch.Tensor:

@@ -5,12 +5,13 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from pycausal_iv.answers import WEAK_F, answer
 from pycausal_iv.data.checks import check_settings
 from pycausal_iv.data.dataset import Dataset
 from pycausal_iv.data.prepare import encode_rows, prepare
-from pycausal_iv.divvae.ensemble import Ensemble, Training, train_ensemble
+from pycausal_iv.divvae.ensemble import Ensemble, Training, reading_shares, train_ensemble
 from pycausal_iv.divvae.instrument import LearntFit, fit_learnt
 from pycausal_iv.divvae.settings import Settings
 from pycausal_iv.errors import DataError
@@ -18,14 +19,17 @@ from pycausal_iv.inference.sample import Array
 from pycausal_iv.inference.sieve import flexible_controls
 from pycausal_iv.instruments.findings import Findings, search
 from pycausal_iv.instruments.search import allowance, conclude
+from pycausal_iv.presentation import Presentable
+from pycausal_iv.recipe import Recipe, versions, written
 from pycausal_iv.results import Effect
 from pycausal_iv.sources.images import ImageReader, prepare_with_images
 from pycausal_iv.sources.table import explain
 
 SEARCH_ONLY = ("unsharpened_estimate", "std_error_classical", "std_error_hc1")
+SAVED = ("settings", "level", "seed", "_call", "effect_", "reads_", "ensemble_", "image_reader_")
 
 
-class DIVVAE:
+class DIVVAE(Presentable):
     """Learn an instrument Z and a summary C of the other covariates, then estimate the effect.
 
     With `objective="anchored"`, the instrument search decides what Z reads, and `effect_` carries
@@ -34,6 +38,7 @@ class DIVVAE:
     """
 
     effect_: Effect
+    reads_: pd.DataFrame  # each column's share in what moves Z, and in what moves C
     ensemble_: Ensemble
     image_reader_: ImageReader | None
 
@@ -43,12 +48,16 @@ class DIVVAE:
         check_settings(level=level, seed=seed)
         self.settings = Settings.of(objective, **settings)
         self.level, self.seed = level, seed
+        chosen = {"objective": objective, "level": level, "seed": seed}
+        self._call = written("civ.DIVVAE", chosen | settings)
 
     def fit(
         self, data: Any, treatment: Hashable, outcome: Hashable, *, images: Any = None, **roles: Any
     ) -> Self:
         """Train on a table and any `images`. The other roles are those of `estimate_effect`."""
-        roles, reader = roles | {"treatment": treatment, "outcome": outcome}, None
+        roles, reader = {"treatment": treatment, "outcome": outcome} | roles, None
+        inputs = {"data": data} | ({} if images is None else {"images": images})
+        call = self._call + written(".fit", inputs | roles) + ".effect_"
         if images is None:
             dataset = prepare(data, **roles)
         else:
@@ -60,7 +69,13 @@ class DIVVAE:
             training = _train_anchored(findings, self.settings, self.seed)
             effect = _anchored(findings, conclude(findings), training, self.seed)
         self.ensemble_, self.image_reader_ = training.ensemble, reader
-        self.effect_ = explain(effect, dataset)
+        self.reads_ = reading_shares(training, dataset.listed)
+        effect = replace(
+            explain(effect, dataset), diagnostics=effect.diagnostics | _history(training)
+        )
+        self.effect_ = replace(
+            effect, recipe=Recipe(call=call, seed=self.seed, versions=versions())
+        )
         return self
 
     def transform(self, data: Any = None, *, images: Any = None) -> tuple[Array, Array]:
@@ -69,8 +84,7 @@ class DIVVAE:
         Covariates are matched by name. A row that lacks one comes back as NaN. A model that was
         fitted with images needs them here too, and no `data` if it has no other covariates.
         """
-        if not hasattr(self, "ensemble_"):
-            raise RuntimeError("Call fit before transform.")
+        self.require_fitted()
         if (images is None) != (self.image_reader_ is None):
             fitted = "with images, so pass them" if images is None else "without images"
             raise DataError(f"The model was fitted {fitted}.")
@@ -81,6 +95,30 @@ class DIVVAE:
         if complete.any():
             latents[complete] = self.ensemble_.latents(x)
         return latents[:, : self.settings.z_size], latents[:, self.settings.z_size :]
+
+    def require_fitted(self) -> None:
+        if not hasattr(self, "effect_"):
+            raise RuntimeError("The model has not been fitted. Call fit first.")
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Those of `effect_`, and `reads`."""
+        self.require_fitted()
+        return self.effect_.tables | {"reads": self.reads_.reset_index(names="column")}
+
+    def summary(self) -> str:
+        """That of `effect_`, once the model is fitted."""
+        return self.effect_.summary() if hasattr(self, "effect_") else f"{self._call}, not fitted"
+
+    def saved(self) -> dict[str, Any]:
+        self.require_fitted()
+        return {name: getattr(self, name) for name in SAVED}
+
+    @classmethod
+    def restored(cls, **state: Any) -> Self:
+        model = cls()
+        vars(model).update({name: state[name] for name in SAVED})
+        return model
 
 
 def estimate(data: Dataset, *, level: float, seed: int, **options: Any) -> Effect:
@@ -171,8 +209,14 @@ def _numbers(learnt: LearntFit, training: Training, level: float) -> dict[str, A
             "effective_f": learnt.fit.effective_f,
             "first_stage_f": learnt.fit.diagnostics()["first_stage_f"],
             "training_spread": learnt.spread,
-            "training_steps": training.history.steps,
-            "held_out_loss": min(training.history.losses),
-            "held_out_losses": list(training.history.losses),
+            **_history(training),
         },
+    }
+
+
+def _history(training: Training) -> dict[str, Any]:
+    return {
+        "training_steps": training.history.steps,
+        "held_out_loss": min(training.history.losses),
+        "held_out_losses": list(training.history.losses),
     }

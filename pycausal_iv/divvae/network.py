@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any, Self
 
 import torch
 from pyro import distributions
@@ -12,6 +13,7 @@ from pycausal_iv.divvae.settings import Settings
 from pycausal_iv.neural.layers import EVERYONE, StackedNetwork
 from pycausal_iv.neural.likelihoods import Likelihood
 from pycausal_iv.neural.variational import divergence, draw, joint_posterior
+from pycausal_iv.neural.weights import weights_of, with_weights
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +65,14 @@ class Network(nn.Module):
         self.treatment_head = network(z + c, layout.treatment.size)
         arms = layout.treatment.binary
         self.outcome_head = network(c + 1 - arms, (1 + arms) * layout.outcome.size)
+
+    def saved(self) -> dict[str, Any]:
+        return {"layout": self.layout, "settings": self.settings, "weights": weights_of(self)}
+
+    @classmethod
+    def restored(cls, layout: Layout, settings: Settings, weights: Any) -> Self:
+        blank = cls(layout, settings, members=settings.members, generator=torch.Generator())
+        return with_weights(blank, weights)
 
     def posterior(self, x: Tensor, members: slice = EVERYONE) -> distributions.Normal:
         """q(Z | X) q(C | X), with Z first."""

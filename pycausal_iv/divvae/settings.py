@@ -31,6 +31,10 @@ class Settings(Plan):
         defaults: dict[str, Any] = PAPER_DEFAULTS if objective == "paper" else {}
         return cls(objective=objective, **(defaults | chosen))
 
+    def saved(self) -> dict[str, Any]:
+        """A saved model opens on the CPU, wherever it was trained."""
+        return vars(self) | {"device": "cpu"}
+
     def __post_init__(self) -> None:
         if self.objective not in ("anchored", "paper"):
             raise DataError(

@@ -158,7 +158,7 @@ class TwoStage:
         sample, count = self.sample, self.controls + 1
         leverages = sample.leverage(orthonormal(self.fitted[:, None]))
         critical = special.chdtri(1, 1 - level)
-        if not sample.is_large(leverages.max(), count):
+        if not sample.is_large(float(leverages.max()), count):
             degrees = min(1 / np.square(leverages).sum(), sample.units - 1)
             shrinkage = sample.variance_factor(count) * sample.n / (sample.n - count)
             critical = shrinkage * special.fdtri(1, degrees, level)

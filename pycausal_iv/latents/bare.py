@@ -1,6 +1,7 @@
 """A graph that has edges, but no fitted model behind them."""
 
 from collections.abc import Hashable
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import pandas as pd
@@ -11,9 +12,16 @@ from pycausal_iv.graph import Graph
 from pycausal_iv.latents.tables import describe_columns
 
 
-class _NoModel:
+@dataclass(frozen=True)
+class NoModel:
     def scores(self, data: Any) -> NoReturn:
         raise DataError("This graph has no latents to score. Use the method 'residual_em'.")
+
+    def units(self) -> dict[Hashable, float]:
+        return {}
+
+    def spectrum(self) -> NoReturn:
+        raise DataError("This graph has no latents to count. Use the method 'residual_em'.")
 
     def effect(self, cause: Hashable, outcome: Hashable, level: float) -> NoReturn:
         raise DataError("This graph has no model to give effects. Use the method 'residual_em'.")
@@ -32,5 +40,5 @@ def bare_graph(name: str, data: Measurements, edges: pd.DataFrame) -> Graph:
         assumptions=(),
         notes=data.notes,
         diagnostics={},
-        fitted=_NoModel(),
+        fitted=NoModel(),
     )

@@ -19,7 +19,7 @@ from pycausal_iv.latents.gaps import complete
 from pycausal_iv.latents.knowledge import node_constraints
 from pycausal_iv.latents.tables import Tables
 from pycausal_iv.latents.task import Discovery, Task
-from pycausal_iv.progress import progress_bar
+from pycausal_iv.progress import Ticker, progress_bar
 
 LUMPY = 4  # times the fourth moment of normal columns
 MIN_WITNESSES = 4
@@ -59,7 +59,7 @@ def learn_graph(
             seed=seed,
             rng=rng,
             n_jobs=n_jobs,
-            tick=bar.update,
+            tick=Ticker(bar.update),
         )
         found = method(task)
     if isinstance(found, Ancestral):

@@ -1,6 +1,6 @@
 """The fitted model behind a `Graph`: scores for new rows, and effects in the user's units."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,9 +14,12 @@ from pycausal_iv.data.frames import require_columns
 from pycausal_iv.data.measurements import Measurements, encode_new
 from pycausal_iv.errors import DataError
 from pycausal_iv.graph import GraphEffect
+from pycausal_iv.inference.basis import standardised
 from pycausal_iv.inference.sample import Array, Mask
+from pycausal_iv.latents.dimension import spectrum
 from pycausal_iv.latents.effects import RESAMPLES, Adjustment, Reading, readings
 from pycausal_iv.latents.gaps import fill
+from pycausal_iv.latents.task import Scorer
 
 CONTRADICTION = 3.3  # standard errors
 
@@ -32,7 +35,7 @@ class FittedGraph:
     method: str
     data: Measurements
     pattern: Mask  # over columns
-    scorer: Callable[[Array], Array]
+    scorer: Scorer
     adjustment: Adjustment
     assumptions: tuple[str, ...]
 
@@ -41,7 +44,7 @@ class FittedGraph:
 
     def scores_of(self, values: Array, index: pd.Index) -> pd.DataFrame:
         gaps = np.isnan(values)
-        scores = self.scorer(
+        scores = self.scorer.scores(
             fill(values, self.adjustment.model.precision()) if gaps.any() else values
         )
         scores[gaps.all(axis=1)] = np.nan
@@ -49,6 +52,13 @@ class FittedGraph:
         while any(f"{prefix}{i + 1}" in self.data.listed for i in range(scores.shape[1])):
             prefix = f"_{prefix}"
         return pd.DataFrame(scores, index, [f"{prefix}{i + 1}" for i in range(scores.shape[1])])
+
+    def units(self) -> dict[Hashable, float]:
+        return {scale.name: scale.unit for scale in self.data.scales}
+
+    def spectrum(self) -> Array:
+        values = self.adjustment.values
+        return spectrum(standardised(values - values @ self.adjustment.model.weights))
 
     def effect(self, cause: Hashable, outcome: Hashable, level: float) -> GraphEffect:
         check_settings(level=level)

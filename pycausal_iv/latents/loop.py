@@ -15,7 +15,7 @@ from pycausal_iv.inference.sample import Array, Mask
 from pycausal_iv.latents.dimension import count_components, gavish_donoho, parallel_bars
 from pycausal_iv.latents.model import regress_on
 from pycausal_iv.latents.residuals import Residuals
-from pycausal_iv.latents.task import Discovery, Task, adjacency_share, no_latents
+from pycausal_iv.latents.task import Discovery, NoLatents, Scorer, Task, adjacency_share
 
 RESAMPLES = 20
 ROUNDS = 10
@@ -44,11 +44,11 @@ class _Ensemble:
 
 
 @dataclass(frozen=True)
-class _Scorer:
+class ResidualScorer:
     residuals: Residuals
     extractor: Extractor
 
-    def __call__(self, values: Array) -> Array:
+    def scores(self, values: Array) -> Array:
         return self.extractor.scores(self.residuals(values))
 
 
@@ -61,7 +61,9 @@ def run_loop(
 ) -> Discovery:
     """`extract(residuals, k)` fits at most k latents."""
     values, (n, p) = task.values, task.values.shape
-    adjusters, scorer, rounds = np.empty((n, 0)), no_latents, 0
+    adjusters: Array = np.empty((n, 0))
+    scorer: Scorer = NoLatents()
+    rounds = 0
     first = best = _learn(task, learner, adjusters)
     # The ceiling comes from the columns, since false edges absorb latents from the residuals.
     bars, ceiling = None, gavish_donoho(values)
@@ -78,7 +80,8 @@ def run_loop(
         ensemble = _learn(task, learner, found)
         if rounds >= FREE_ROUNDS and ensemble.bic < best.bic + MIN_GAIN:
             break
-        best, adjusters, scorer, rounds = ensemble, found, _Scorer(laws, extractor), rounds + 1
+        best, adjusters, rounds = ensemble, found, rounds + 1
+        scorer = ResidualScorer(laws, extractor)
 
     edges = consensus([dag[:p, :p] for dag in best.dags], CONSENSUS, task.constraints.caps(n))
     shared = orthonormal(adjusters).T @ values / np.sqrt(n)

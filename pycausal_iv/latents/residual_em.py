@@ -42,7 +42,7 @@ def discover(task: Task, *, search: str | Learner = "order") -> Discovery:
     return Discovery(
         model=model,
         shared=fit.shared,
-        scorer=model.scores,
+        scorer=model,
         adjusters=None,
         strength=adjacency_share(dags) if dags else None,
         diagnostics={

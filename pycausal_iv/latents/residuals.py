@@ -11,7 +11,7 @@ QUANTILES = np.linspace(0, 1, 201)
 
 
 @dataclass(frozen=True)
-class _Continuous:
+class ContinuousLaw:
     """The law of the ordinary residuals, whatever its shape."""
 
     quantiles: Array
@@ -21,7 +21,7 @@ class _Continuous:
 
 
 @dataclass(frozen=True)
-class _Ordered:
+class OrderedLaw:
     """An ordered probit on the prediction, fitted by moments. Two levels give y - P(Y=1)."""
 
     boundaries: Array  # midway between the levels
@@ -29,7 +29,7 @@ class _Ordered:
     slope: float
 
     @classmethod
-    def fit(cls, values: Array, predicted: Array, levels: Array) -> "_Ordered":
+    def fit(cls, values: Array, predicted: Array, levels: Array) -> "OrderedLaw":
         boundaries = (levels[1:] + levels[:-1]) / 2
         codes = np.searchsorted(boundaries, values)
         shares = np.bincount(codes, minlength=len(levels)).cumsum()[:-1] / len(values)
@@ -52,14 +52,14 @@ class Residuals:
     """Each node's residual given its observed parents, with the latents held at their mean."""
 
     weights: Array
-    laws: tuple[_Continuous | _Ordered, ...]
+    laws: tuple[ContinuousLaw | OrderedLaw, ...]
 
     @classmethod
     def fit(cls, values: Array, weights: Array, levels: dict[int, Array]) -> "Residuals":
         laws = (
-            _Ordered.fit(x, predicted, levels[j])
+            OrderedLaw.fit(x, predicted, levels[j])
             if j in levels
-            else _Continuous(np.quantile(x - predicted, QUANTILES))
+            else ContinuousLaw(np.quantile(x - predicted, QUANTILES))
             for j, (x, predicted) in enumerate(zip(values.T, weights.T @ values.T, strict=True))
         )
         return cls(weights, tuple(laws))

@@ -127,7 +127,8 @@ class Tables:
         """The direct effect of one standard deviation of each latent on each column."""
         loadings = self.found.model.loadings
         if self.found.adjusters is not None and latents.shape[1]:
-            scores, values = standardised(self.found.scorer(self.task.values)), self.task.values
+            values = self.task.values
+            scores = standardised(self.found.scorer.scores(values))
             loadings = solve(
                 scores.T @ scores, scores.T @ (values - values @ self.found.model.weights)
             )

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -60,22 +60,29 @@ class Task:
         )
 
 
+class Scorer(Protocol):
+    def scores(self, values: Array) -> Array:
+        """The latents of any rows of standardised nodes."""
+
+
+@dataclass(frozen=True)
+class NoLatents:
+    def scores(self, values: Array) -> Array:
+        return np.empty((len(values), 0))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Discovery:
     """A DAG over the nodes with its parameters, and how to find the latents of any rows."""
 
     model: LatentModel
     shared: Array  # the (k, nodes) covariance of the whitened latents with the nodes
-    scorer: Callable[[Array], Array]
+    scorer: Scorer
     adjusters: Array | None  # (n, k) values to treat as seen; None if the model infers them
     strength: Array | None  # how often each pair is adjacent over resamples
     diagnostics: dict[str, Any] = field(default_factory=dict)
     assumptions: tuple[str, ...] = (LINEAR, PERVASIVE, INDEPENDENT)
     notes: tuple[str, ...] = ()
-
-
-def no_latents(values: Array) -> Array:
-    return np.empty((len(values), 0))
 
 
 def resample(n: int, rng: np.random.Generator) -> Array:

@@ -1,10 +1,13 @@
 """Tied-weight autoencoders with sigmoid units, as Hayete and others describe."""
 
 from itertools import pairwise
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+
+from pycausal_iv.neural.weights import weights_of, with_weights
 
 LAYERS = 4
 MAX_WIDTH = 100
@@ -33,6 +36,23 @@ class Autoencoders(nn.Module):
         self.shifts = nn.ParameterList(torch.zeros(members, size, 1) for size in outputs)
         self.statistics: dict[int, tuple[Tensor, Tensor]] = {}
         self.frozen = False
+
+    def saved(self) -> dict[str, Any]:
+        """The state after `keep_best`."""
+        return {
+            "inputs": self.weights[0].shape[2],
+            "code": self.weights[-1].shape[1],
+            "weights": weights_of(self),
+            "statistics": {k: torch.stack(pair).numpy() for k, pair in self.statistics.items()},
+        }
+
+    @classmethod
+    def restored(cls, inputs: int, code: int, weights: Any, statistics: Any) -> Self:
+        network = with_weights(cls(inputs, code, members=1, generator=torch.Generator()), weights)
+        for layer, (centre, scale) in statistics.items():
+            network.statistics[layer] = torch.tensor(centre), torch.tensor(scale)
+        network.frozen = True
+        return network
 
     def _code_weights(self) -> Tensor:
         return nn.functional.normalize(self.weights[-1], dim=2)

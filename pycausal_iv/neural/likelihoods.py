@@ -1,6 +1,7 @@
 """The right distribution for each kind of column."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import torch
 from pyro import distributions
@@ -14,18 +15,20 @@ def positive(raw: Tensor) -> Tensor:
     return functional.softplus(raw) + MIN_SCALE
 
 
+@dataclass(kw_only=True)
 class Likelihood:
     """Normal, then Bernoulli, then categorical columns, in that order.
 
     A categorical column arrives as indicators for every level but the first.
     """
 
-    def __init__(
-        self, *, normal: int = 0, binary: int = 0, categorical: Sequence[int] = ()
-    ) -> None:
-        self.normal, self.binary = normal, binary
-        self.widths = [normal, binary, *categorical]
-        self.size = normal + sum(self.widths)  # the parameters that a network must supply
+    normal: int = 0
+    binary: int = 0
+    categorical: Sequence[int] = ()
+
+    def __post_init__(self) -> None:
+        self.widths = [self.normal, self.binary, *self.categorical]
+        self.size = self.normal + sum(self.widths)  # the parameters that a network must supply
 
     def parts(
         self, parameters: Tensor, values: Tensor

@@ -9,10 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pycausal_iv.errors import DataError, require_count
+from pycausal_iv.errors import DataError, require_count, require_jobs
 from pycausal_iv.inference.sample import Array, Mask, Sample
 from pycausal_iv.neural.layers import StackedNetwork
-from pycausal_iv.neural.training import History, Schedule, train
+from pycausal_iv.neural.stacks import train_in_stacks
+from pycausal_iv.neural.training import History, Schedule
 
 CHUNK_ROWS = 2048
 LEAST = {
@@ -34,6 +35,7 @@ class Plan:
     learning_rate: float = 0.01
     patience: int = 3
     device: str | torch.device = "cpu"
+    n_jobs: int = -1
     progress: bool | None = None  # None shows a bar once training has taken two seconds
 
     def __post_init__(self) -> None:
@@ -41,6 +43,7 @@ class Plan:
             require_count(name, getattr(self, name), least=least)
         require_positive("learning_rate", self.learning_rate)
         require_device(self.device)
+        require_jobs(self.n_jobs)
 
     @property
     def members(self) -> int:
@@ -74,7 +77,7 @@ class Plan:
         rng: np.random.Generator,
     ) -> History:
         """Move the model to the device and train it on the (rows, features) table."""
-        return train(
+        return train_in_stacks(
             model.to(self.device),
             self._tensor(table).contiguous(),
             held_out=held_out.reshape(self.members, -1),
@@ -87,6 +90,7 @@ class Plan:
                 tolerance=tolerance,
             ),
             rng=rng,
+            n_jobs=self.n_jobs,
             progress=self.progress,
         )
 

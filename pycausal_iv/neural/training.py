@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from pycausal_iv.errors import DataError
 from pycausal_iv.inference.sample import Array, Mask
 from pycausal_iv.progress import progress_bar
 
@@ -15,6 +16,7 @@ STEPS_PER_CHECK = 50
 VALIDATION_ROWS = 2048
 AVERAGING = 0.2  # the weight of the newest parameters in their running average
 STEPS_PER_AVERAGE = 10
+DIVERGED = "Training diverged. Lower the learning rate."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +34,19 @@ class History:
     losses: tuple[float, ...]  # the held-out loss at each check
 
 
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Training magnifies rounding, which must therefore not depend on the number of cores."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@one_thread()
+@torch.enable_grad()
 def train(
     model: nn.Module,
     table: Tensor,
@@ -74,7 +89,7 @@ def train(
             with _using(parameters, average):
                 loss = float(model(validation, None).mean())
             if not np.isfinite(loss):
-                raise FloatingPointError("Training diverged. Lower the learning rate.")
+                raise DataError(DIVERGED)
             record = min(losses, default=np.inf)
             best = average if loss < record else best
             stale = 0 if loss < record - schedule.tolerance else stale + 1

@@ -83,6 +83,11 @@ class Sensitivity(Presentable):
         return pd.DataFrame(rows, columns=COLUMNS)
 
     @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """`sensitivity`, which is `table`, and `curve`."""
+        return {"sensitivity": self.table, "curve": self.curve}
+
+    @property
     def direct_effect(self) -> float:
         """The smallest in `table`, or NaN if the result rests on no instrument."""
         return float(self.table.direct_effect.min())

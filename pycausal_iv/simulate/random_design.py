@@ -117,6 +117,8 @@ def respond(
     t = push + a + rng.uniform(0.7, 1.5) * u + rng.uniform(-2, 1)
     if treatment == "rare":
         t -= np.quantile(t + rng.logistic(size=n), 0.98)
+    w: Array
+    movement: Array
     if treatment == "continuous":
         w, movement = t + rng.normal(size=n), np.ones(n)
     elif treatment == "count":

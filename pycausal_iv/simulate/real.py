@@ -69,8 +69,8 @@ def _draw(
 ) -> Simulation:
     names, rows = list(table), rng.integers(len(table), size=n)
     valid = [names[rng.integers(len(names))]] if instruments is None else list(instruments)
-    scores = np.column_stack([block @ rng.normal(size=block.shape[1]) for block in blocks])
-    scores = standardised(scores)[rows].T
+    mixed = np.column_stack([block @ rng.normal(size=block.shape[1]) for block in blocks])
+    scores = standardised(mixed)[rows].T
     others = rng.permutation([j for j, name in enumerate(names) if name not in valid])
     z, c = scores[[names.index(name) for name in valid]], scores[others]
     sample = table.iloc[rows].reset_index(drop=True)

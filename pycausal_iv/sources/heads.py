@@ -1,5 +1,6 @@
 """Read, out of fold, how one part of an image moves the treatment and the outcome."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -87,7 +88,7 @@ def blend(readings: Array, *, controls: Array, ends: Array, sample: Sample) -> A
     return np.linalg.lstsq(values, axes @ evidence)[0]
 
 
-def entangled(sources: list[Array], *, bar: float = 4.5) -> set[int]:
+def entangled(sources: Sequence[Array], *, bar: float = 4.5) -> set[int]:
     """The parts with a source that is correlated with another part's, by `bar` standard errors."""
     owners = np.repeat(np.arange(len(sources)), [values.shape[1] for values in sources])
     values = standardised(np.hstack(sources))

@@ -1,34 +1,65 @@
 """Turn columns of text cells into numbers, guessing nothing about the decimal mark."""
 
+from collections.abc import Collection
+
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pycausal_iv.data.read_cells import SAMPLE_ROWS, Cells
 from pycausal_iv.errors import DataError
+from pycausal_iv.files.cells import SAMPLE_ROWS, Cells
 
 GROUPERS = {".": ", '\u2019", ",": ". '\u2019"}  # what may group thousands, by decimal mark
 CURRENCIES = "$€£¥"
 ACCOUNTING = rf"^\([{CURRENCIES}]?\d[\d.,]*\)$|^\d[\d.,]*-$"  # (2.75) and 2.75-
 
 
-def typed_frame(cells: Cells, *, decimal: str | None) -> pd.DataFrame:
-    """Make each column numeric if all of its values are numbers, and leave it as text if not."""
+def typed_frame(
+    cells: Cells, *, decimal: str | None, commas: bool = False, stored: Collection[str] = ()
+) -> pd.DataFrame:
+    """Make each column numeric if all of its values are numbers, and leave it as text if not.
+
+    `commas` says that they separate the columns. `stored` columns were numbers in the file.
+    """
     columns = {name: cells.table[name] for name in cells.table.column_names}
-    bare = {name: _without_currency(column) for name, column in columns.items()}
+    bare, proven = {}, set()
+    for name, column in columns.items():
+        if name in stored:
+            columns[name] = _to_numbers(column, ".")
+        elif (numbers := _plain_numbers(column, decimal)) is not None:
+            columns[name] = numbers
+            proven |= {"."} if numbers.type == pa.float64() else set()
+        else:
+            bare[name] = _without_currency(column)
     # The decimal marks under which the whole column reads as numbers: none, one or both.
     marks = {
         name: [mark for mark in decimal or ".," if _all_match(column, _number(mark))]
         for name, column in bare.items()
     }
-    proven = {fits[0] for fits in marks.values() if len(fits) == 1}
+    proven |= {fits[0] for fits in marks.values() if len(fits) == 1}
     for name, fits in marks.items():
+        if len(fits) == 2:
+            fits = [_settle(bare[name], name, proven, cells, commas=commas)]
         if fits:
-            mark = fits[0] if len(fits) == 1 else _settle(bare[name], name, proven, cells)
-            columns[name] = _to_numbers(bare[name], mark)
+            columns[name] = _to_numbers(bare[name], fits[0])
         else:
             _refuse_near_numbers(bare[name], name, cells, decimal=decimal)
-    return pd.DataFrame({name: _to_series(column) for name, column in columns.items()})
+    return pd.DataFrame({name: _to_series(column) for name, column in columns.items()}, copy=False)
+
+
+def _plain_numbers(column: pa.ChunkedArray, decimal: str | None) -> pa.ChunkedArray | None:
+    """Whole numbers, or fractions whose first rows prove the point, need no pattern matched."""
+    start = column[:SAMPLE_ROWS]
+    whole = _all_match(start, r"^-?\d+$")
+    if not whole and (
+        decimal == "," or _all_match(start, _number(",")) or not _all_match(start, _number("."))
+    ):
+        return None
+    try:
+        fractions = column.cast(pa.float64())  # refuses 0x10, which passes as a whole number
+        return column.cast(pa.int64()) if whole else fractions
+    except pa.ArrowInvalid:
+        return None
 
 
 def _number(mark: str) -> str:
@@ -57,14 +88,16 @@ def _without_currency(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column
 
 
-def _settle(column: pa.ChunkedArray, name: str, proven: set[str], cells: Cells) -> str:
+def _settle(
+    column: pa.ChunkedArray, name: str, proven: set[str], cells: Cells, *, commas: bool
+) -> str:
     """Choose the mark for a column such as 1,234 from what the rest of the file proves."""
     row = _first_unlike(column, "^[^.,]*$")
     if row < 0:
         return "."
     value = column[row].as_py()
     mark, other = ".," if "." in value else ",."
-    if mark == "." and cells.delimiter == ",":
+    if mark == "." and commas:
         proven = proven | {"."}
     if len(proven) == 1:
         return next(iter(proven))

@@ -1,10 +1,9 @@
-"""Find the table in delimited text and split it into cells, losing no row."""
+"""Find the table among a file's rows of cells, losing no row."""
 
-import csv
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import chain, islice
@@ -14,11 +13,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pycausal_iv.data.limits import require_cells
 from pycausal_iv.errors import DataError, quoted
 
-DELIMITERS = "\t;|,"  # a tie goes to the earlier one, since commas also occur inside numbers
 SAMPLE_ROWS = 200
 BATCH_ROWS = 500
+NO_ROWS = "The file has no rows of data. Export the table again."
 MISSING = (
     *("", ".", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "#NULL!"),
     *(f".{letter}" for letter in ascii_lowercase),  # Stata's extended missing values
@@ -35,90 +35,56 @@ class Cells:
     """A table of stripped strings and nulls, and the line of the file on which each row starts."""
 
     table: pa.Table
-    lines: list[int]
-    delimiter: str
+    lines: Sequence[int]
+    places: list[int]  # of the table's columns among the file's
 
 
-def split_cells(text: str, *, delimiter: str | None) -> Cells:
-    """Split text into named columns, leaving out titles, empty rows and row labels."""
-    source = text.split("\n")
-    delimiter = delimiter or _find_delimiter(source)
-    rows = _rows(source, delimiter)
+@dataclass(frozen=True, kw_only=True)
+class Header:
+    line: int
+    names: list[str]
+    width: int  # the cells in a usual row, which may end in empty ones
+    body: Iterator[Row]
+
+
+def find_header(rows: Iterator[Row]) -> Header:
+    """Look past any title, among rows that hold something."""
     sample = [(line, [c.strip() for c in cells]) for line, cells in islice(rows, SAMPLE_ROWS)]
     if len(sample) < 2:
-        raise DataError("The file has no rows of data. Export the table again.")
-    width, _ = _usual_width(sample)
+        raise DataError(NO_ROWS)
+    width, _ = usual_width(sample)
     if width == 1:
         raise DataError("Only one column was found. Name the separator with --delimiter.")
     at = _find_header(sample, width)
-    header_line, header = sample[at]
-    named = max(i for i, name in enumerate(header) if name) + 1
+    line, cells = sample[at]
+    named = max(i for i, name in enumerate(cells) if name) + 1
+    return Header(line=line, names=cells[:named], width=width, body=chain(sample[at + 1 :], rows))
 
-    body = chain(sample[at + 1 :], rows)
-    lines, chunks = [], []
-    while batch := list(islice(body, BATCH_ROWS)):
+
+def cells_below(header: Header) -> Cells:
+    named, lines, chunks = len(header.names), [], []
+    while batch := list(islice(header.body, BATCH_ROWS)):
         values = []
         for line, cells in batch:
             # One stray delimiter shifts the values, even when the cell it pushes out is empty.
-            even = len(cells) == named or len(cells) == width > named
+            even = len(cells) == named or len(cells) == header.width > named
             if not even or "".join(cells[named:]).strip():
-                raise _uneven((line, cells), header_line, named)
+                raise _uneven((line, cells), header.line, named)
             lines.append(line)
             values += cells[:named]
+        require_cells(len(lines), named)
         chunks.append(pc.utf8_trim_whitespace(pa.array(values, pa.large_string())))
     if not lines:
-        raise DataError("The file has no rows of data. Export the table again.")
+        raise DataError(NO_ROWS)
     flat = pa.concat_arrays(chunks)
     columns = [flat.take(np.arange(i, len(flat), named)) for i in range(named)]
-    return Cells(table=_table(header[:named], columns, lines), lines=lines, delimiter=delimiter)
+    return named_cells(header.names, columns, lines)
 
 
-def _rows(source: list[str], delimiter: str) -> Iterator[Row]:
-    """Yield the rows that hold anything."""
-    padding = " " if delimiter == " " else ""
-    reader = csv.reader(
-        (line.strip(padding) + "\n" for line in source), delimiter=delimiter, skipinitialspace=True
-    )
-    start = 0
-    try:
-        for cells in reader:
-            if reader.line_num > start + 1:
-                _check_line_break(source[start : reader.line_num], delimiter, len(cells))
-            if any(map(str.strip, cells)):
-                yield start + 1, cells
-            start = reader.line_num
-    except csv.Error:
-        raise DataError(
-            f'Line {start + 1} opens a quote (") that runs over the rows after it. '
-            "Close or remove it."
-        ) from None
-
-
-def _check_line_break(span: list[str], delimiter: str, width: int) -> None:
-    """Raise `csv.Error` unless these lines are one row, as opposed to rows inside a stray quote."""
-    next(csv.reader(["\n".join(span)], delimiter=delimiter, skipinitialspace=True, strict=True))
-    if sum(line.count(delimiter) >= width - 1 for line in span) > 1:
-        raise csv.Error
-
-
-def _usual_width(rows: list[Row]) -> tuple[int, int]:
+def usual_width(rows: list[Row]) -> tuple[int, int]:
     """Return the commonest number of cells, and how many rows have it."""
     counts = Counter(len(cells) for _, cells in rows)
     return max(counts.items(), key=lambda item: (item[1], item[0] > 1), default=(1, 0))
-
-
-def _find_delimiter(source: list[str]) -> str:
-    """Pick the delimiter that splits the most rows evenly; spaces are the last resort."""
-    scores = {}
-    for delimiter in DELIMITERS:
-        sample: list[Row] = []
-        # Quotes pair up wrongly under a wrong delimiter. Under the right one, reading reports it.
-        with suppress(DataError):
-            sample.extend(islice(_rows(source, delimiter), SAMPLE_ROWS))
-        width, count = _usual_width(sample)
-        if width > 1:
-            scores[delimiter] = count
-    return max(scores, key=scores.__getitem__, default=" ")
 
 
 def _find_header(sample: list[Row], width: int) -> int:
@@ -152,26 +118,47 @@ def _words_over_numbers(rows: list[Row]) -> int:
     return count
 
 
-def _table(header: list[str], columns: list[pa.Array], lines: list[int]) -> pa.Table:
+def named_cells(header: list[str], columns: list[pa.Array], lines: Sequence[int]) -> Cells:
     """Name the columns and mark missing values, refusing rows that are not observations."""
-    repeats = reduce(pc.and_, map(pc.equal, columns, header))
-    if (row := pc.index(repeats, True).as_py()) >= 0:
+    if (row := first_row_of(header, columns)) >= 0:
         raise DataError(f"Line {lines[row]} repeats the header. Delete it.")
     label = columns[0][-1].as_py()
     if SUMMARY.fullmatch(label) and pc.index(columns[0], label).as_py() == len(lines) - 1:
         raise DataError(f"Line {lines[-1]} is a {label!r} row, not an observation. Delete it.")
 
     names = []
-    kept: list[pa.Array] = []
+    kept: dict[int, pa.Array] = {}
     for i, (name, column) in enumerate(zip(header, columns, strict=True)):
-        column = pc.if_else(pc.is_in(column, pa.array(MISSING)), None, column)
+        if pc.any(gaps := pc.is_in(column, pa.array(MISSING))).as_py():
+            column = pc.if_else(gaps, None, column)
         if UNNAMED.fullmatch(name):
             if column.null_count == len(column) or (not kept and _labels_rows(column)):
                 continue
             name = f"column_{i + 1}"
         names.append(" ".join(name.split()))
-        kept.append(column)
-    return pa.table(kept, names=names)
+        kept[i] = column
+    require_distinct(names)
+    return Cells(table=pa.table(list(kept.values()), names=names), lines=lines, places=list(kept))
+
+
+def first_row_of(cells: list[str], columns: list[pa.Array]) -> int:
+    """The position of the first row that has exactly these cells, or -1."""
+    if pc.index(columns[0], cells[0]).as_py() < 0:
+        return -1
+    return pc.index(reduce(pc.and_, map(pc.equal, columns, cells)), True).as_py()
+
+
+def require_distinct(names: list[str]) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise DataError(f"The header repeats {quoted(repeated)}. Give each column its own name.")
+
+
+def plain_text(text: str) -> str:
+    """Characters that look alike read alike: accents, no-break spaces and the typographic minus."""
+    if text.isascii():
+        return text
+    text = unicodedata.normalize("NFC", text.removeprefix("\ufeff"))
+    return text.replace("\u00a0", " ").replace("\u202f", " ").replace("\u2212", "-")
 
 
 def _labels_rows(column: pa.Array) -> bool:

@@ -1,0 +1,182 @@
+"""The options that several commands take."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+from unicodedata import normalize
+
+import typer
+
+import pycausal_iv as civ
+from pycausal_iv.recipe import written
+
+
+def option(text: str, *names: str) -> typer.models.OptionInfo:
+    return typer.Option(*names, help=text, show_default=False)
+
+
+Texts = list[str] | None
+Treatment = Annotated[str, option("The treatment's column.")]
+Outcome = Annotated[str, option("The outcome's column.")]
+Seed = Annotated[int, typer.Option(help="Fixes everything random.")]
+Level = Annotated[float, typer.Option(help="The confidence set's coverage.")]
+Settings = Annotated[Texts, option("A setting of the method, as name=value.", "--set")]
+Methods = Annotated[
+    Texts, option("A method, or your own as module:function; repeatable. Default: all.")
+]
+MethodSettings = Annotated[Texts, option("A setting of one method, as method.name=value.", "--set")]
+Timeout = Annotated[float | None, option("Seconds after which a method is stopped.")]
+Jobs = Annotated[int, typer.Option(help="How many run at once; -1 is one on each core.")]
+Scheduler = Annotated[str | None, option("The address of a Dask scheduler to run on.")]
+
+
+@dataclass(frozen=True)
+class Source:
+    file: Annotated[Path, typer.Argument(help="Text, Excel, Parquet, Stata, SPSS, SAS or R data.")]
+    delimiter: Annotated[str | None, option("The character between columns, or 'tab'.")] = None
+    decimal: Annotated[str | None, option("The decimal mark: '.' or ','.")] = None
+    encoding: Annotated[str | None, option("The file's text encoding. Default: UTF-8.")] = None
+    sheet: Annotated[str | None, option("A workbook's sheet, by name or number.")] = None
+    codes: Annotated[
+        Texts, option("A column to read as numbers, not value labels; repeatable.")
+    ] = None
+
+    @property
+    def _given(self) -> dict[str, Any]:
+        return {
+            key: value for key, value in vars(self).items() if key != "file" and value is not None
+        }
+
+    def read(self) -> Any:
+        return civ.read_table(self.file, **self._given)
+
+    @property
+    def code(self) -> str:
+        """It names no folder, since reports are passed on."""
+        return written("civ.read_table", {"path": self.file.name} | self._given)
+
+
+@dataclass(frozen=True)
+class Roles:
+    covariate: Annotated[Texts, option("A covariate; repeatable. Default: all other columns.")] = (
+        None
+    )
+    instrument: Annotated[
+        Texts, option("An instrument you vouch for; repeatable. Default: search.")
+    ] = None
+    not_instrument: Annotated[
+        Texts, option("A covariate that may only be a control; repeatable.")
+    ] = None
+    cluster: Annotated[str | None, option("A column that groups dependent rows.")] = None
+    weights: Annotated[str | None, option("A column of sampling weights.")] = None
+    level: Level = 0.95
+
+    def keywords(self) -> dict[str, Any]:
+        return {
+            "covariates": _names(self.covariate),
+            "instruments": _names(self.instrument),
+            "not_instruments": _names(self.not_instrument),
+            "cluster": _name(self.cluster),
+            "weights": _name(self.weights),
+            "level": self.level,
+        }
+
+
+@dataclass(frozen=True)
+class Probes:
+    effect_modifier: Annotated[
+        Texts, option("A covariate to break the effect down by; repeatable.")
+    ] = None
+    placebo: Annotated[
+        Texts, option("An outcome that the treatment cannot affect; repeatable.")
+    ] = None
+    composites: Annotated[
+        bool, option("Merge covariates that measure one thing.", "--composites")
+    ] = False
+    latent_controls: Annotated[
+        bool, option("Control for the covariates' hidden causes.", "--latent-controls")
+    ] = False
+
+    def keywords(self) -> dict[str, Any]:
+        return {
+            "effect_modifiers": _names(self.effect_modifier),
+            "placebos": _names(self.placebo),
+            "composites": self.composites,
+            "latent_controls": self.latent_controls,
+        }
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    column: Annotated[Texts, option("A variable; repeatable. Default: all.")] = None
+    sink: Annotated[Texts, option("A column that causes no other; repeatable.")] = None
+    source: Annotated[Texts, option("A column that no other causes; repeatable.")] = None
+    require: Annotated[Texts, option("An edge that must be there, as 'a->b'.")] = None
+    forbid: Annotated[Texts, option("An edge that must not be there.")] = None
+    max_parents: Annotated[int | None, option("The most parents that a column may have.")] = None
+
+    def keywords(self) -> dict[str, Any]:
+        return {
+            "columns": _names(self.column),
+            "sinks": _names(self.sink),
+            "sources": _names(self.source),
+            "required": list(map(_edge, self.require or ())) or None,
+            "forbidden": list(map(_edge, self.forbid or ())) or None,
+            "max_parents": self.max_parents,
+        }
+
+
+@dataclass(frozen=True)
+class Fitting:
+    n_latents: Annotated[
+        int | None, option("How many hidden causes. Default: the data decide.")
+    ] = None
+    bootstrap: Annotated[int | None, option("Resamples behind each edge's strength.")] = None
+    straighten: Annotated[
+        bool | None, option("Put skewed columns on normal scores. Default: except in R methods.")
+    ] = None
+
+
+def _name(text: str | None) -> str | None:
+    """As the reader spells names, whichever way the terminal composed their accents."""
+    return text and normalize("NFC", text).strip()
+
+
+def _names(texts: Texts) -> list[str | None] | None:
+    return list(map(_name, texts or ())) or None
+
+
+def ends(treatment: str, outcome: str) -> dict[str, Any]:
+    return {"treatment": _name(treatment), "outcome": _name(outcome)}
+
+
+def _edge(text: str) -> tuple[str | None, str | None]:
+    source, arrow, target = text.partition("->")
+    if not arrow:
+        raise civ.DataError(f"{text!r} is not an edge. Write it in quotes, as 'source->target'.")
+    return _name(source), _name(target)
+
+
+def settings(texts: Texts) -> dict[str, Any]:
+    """Values are numbers, true or false where they read as those, and otherwise text."""
+    found = {}
+    for text in texts or ():
+        name, equals, value = map(str.strip, text.partition("="))
+        if not equals:
+            raise civ.DataError(f"{text!r} is not a setting. Write it as name=value.")
+        found[name] = value
+        with suppress(ValueError):
+            found[name] = json.loads(value.lower())
+    return found
+
+
+def settings_by_method(texts: Texts) -> dict[str, dict[str, Any]] | None:
+    found: dict[str, dict[str, Any]] = {}
+    for key, value in settings(texts).items():
+        method, dot, name = key.rpartition(".")
+        if not dot:
+            raise civ.DataError(f"Say which method {key!r} is for, as in r_grf.trees=500.")
+        found.setdefault(method, {})[name] = value
+    return found or None

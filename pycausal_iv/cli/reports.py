@@ -1,0 +1,106 @@
+"""The command that writes a report."""
+
+import warnings
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import pycausal_iv as civ
+from pycausal_iv.atomic import write_text
+from pycausal_iv.cli import options
+from pycausal_iv.cli.options import Fitting, Knowledge, Probes, Roles, Source, Texts, option
+from pycausal_iv.cli.running import computed, errors_exit, require_output, sourced
+
+WITH_INSTRUMENTS = ["divvae", "ortho_iv", "tsls", "ols"]
+WITHOUT_INSTRUMENTS = ["ols"]
+
+
+def report(
+    *,
+    treatment: Annotated[
+        str | None, option("The treatment. Without one, a graph is learnt.")
+    ] = None,
+    outcome: Annotated[str | None, option("The outcome.")] = None,
+    output: Annotated[Path, typer.Option(help="Where the page goes.")] = Path("report.html"),
+    method: Annotated[Texts, option("A method to show beside the default one; repeatable.")] = None,
+    setting: options.MethodSettings = None,
+    roles: Roles,
+    probes: Probes,
+    knowledge: Knowledge,
+    fitting: Fitting,
+    seed: options.Seed = 0,
+    timeout: options.Timeout = None,
+    jobs: options.Jobs = -1,
+    scheduler: options.Scheduler = None,
+    data: Source,
+) -> None:
+    """Write a self-contained HTML report on an effect, on a graph, or on a saved result."""
+    for_effects = (roles, probes) != (Roles(), Probes())
+    for_graphs = (knowledge, fitting) != (Knowledge(), Fitting())
+
+    def page() -> str:
+        from pycausal_iv.saving.archive import is_saved
+
+        if is_saved(data.file):
+            if treatment or outcome or method or setting or for_effects or for_graphs:
+                raise civ.DataError("A saved result is reported as it is. Give only --output.")
+            return civ.load(data.file).to_html()
+        running = {
+            "options": options.settings_by_method(setting),
+            "seed": seed,
+            "timeout": timeout,
+            "n_jobs": jobs,
+        }
+        if treatment and outcome and not for_graphs:
+            named = options.ends(treatment, outcome) | roles.keywords()
+            result, beside = _effects(data.read(), named, probes.keywords(), method, running)
+        elif not (treatment or outcome or for_effects):
+            result, beside = _graphs(data.read(), knowledge.keywords(), fitting, method, running)
+        else:
+            raise civ.DataError(
+                "For an effect, give both --treatment and --outcome, and no option of graphs such "
+                "as --column. For a graph, give neither, and no option such as --instrument."
+            )
+        return sourced(result, data).to_html(beside=beside)
+
+    with errors_exit():
+        require_output(output, data.file)
+        text = computed(page, scheduler)
+        typer.echo(write_text(text, output))
+
+
+def _effects(
+    table: Any,
+    roles: dict[str, Any],
+    probes: dict[str, Any],
+    methods: Texts,
+    running: dict[str, Any],
+) -> tuple[Any, Any]:
+    """The other methods get the instruments that the search settles on, if those are columns."""
+    effect = civ.estimate_effect(table, **roles, **probes, seed=running["seed"])
+    instruments = list(effect.instruments) if set(effect.instruments) <= set(table) else []
+    covariates = roles["covariates"]
+    if covariates is not None:
+        covariates = [*covariates, *(probes["effect_modifiers"] or ())]
+    elif placebos := probes["placebos"]:
+        taken = {*placebos, *(roles[key] for key in ("treatment", "outcome", "cluster", "weights"))}
+        covariates = [name for name in table if name not in taken]
+    roles = roles | {"instruments": instruments or None, "covariates": covariates}
+    methods = methods or (WITH_INSTRUMENTS if instruments else WITHOUT_INSTRUMENTS)
+    with warnings.catch_warnings(action="ignore", category=civ.DataWarning):  # said already
+        return effect, civ.compare(table, **roles, methods=methods, **running)
+
+
+def _graphs(
+    table: Any, knowledge: dict[str, Any], fitting: Fitting, methods: Texts, running: dict[str, Any]
+) -> tuple[Any, Any]:
+    own = {key: value for key, value in vars(fitting).items() if value is not None}
+    if not (methods or running["options"]):
+        chosen = {key: running[key] for key in ("seed", "n_jobs")}
+        return civ.discover_graph(table, **knowledge, **own, **chosen), None
+    settings = dict(running["options"] or {})
+    settings["residual_em"] = own | settings.get("residual_em", {})
+    methods = list(dict.fromkeys(["residual_em", *(methods or ())]))
+    running = running | {"options": settings}
+    return civ.compare_graphs(table, methods=methods, **knowledge, **running), None

@@ -1,0 +1,82 @@
+"""How a command runs, ends and hands over its result."""
+
+import json
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import pycausal_iv as civ
+from pycausal_iv.atomic import destination
+from pycausal_iv.cli.options import Source, option
+from r_bridge.process import patiently
+
+INTERRUPTED = 130
+
+
+@contextmanager
+def errors_exit() -> Iterator[None]:
+    """Send notes to standard error. Bad input exits with 2, and trouble in R or memory with 1."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", civ.DataWarning)
+        warnings.showwarning = lambda message, *_, **__: typer.echo(f"Note: {message}", err=True)
+        try:
+            yield
+        except (civ.DataError, civ.RError, TimeoutError) as error:
+            typer.echo(f"Error: {error}", err=True)
+            raise typer.Exit(2 if isinstance(error, civ.DataError) else 1) from None
+        except MemoryError:
+            typer.echo("Error: Memory ran out. Use fewer rows or columns.", err=True)
+            raise typer.Exit(1) from None
+
+
+def computed(work: Callable[[], Any], scheduler: str | None) -> Any:
+    """Do work that writes no whole file, so that Ctrl-C can end it even inside compiled code.
+
+    Worker processes end by themselves when this one does.
+    """
+
+    def run() -> Any:
+        with nullcontext() if scheduler is None else civ.on_cluster(scheduler):
+            return work()
+
+    try:
+        return patiently(run, None)
+    except KeyboardInterrupt:
+        print("\nInterrupted.", file=sys.stderr, flush=True)
+        os._exit(INTERRUPTED)
+
+
+def sourced(result: Any, source: Source) -> Any:
+    """Let the result's code start from the file."""
+    return replace(result, recipe=replace(result.recipe, source=source.code))
+
+
+def require_output(path: Path, *inputs: Path | None) -> None:
+    target = destination(path)
+    if any(file and target == file.expanduser().resolve() for file in inputs):
+        raise civ.DataError(f"{str(path)!r} is an input, and would be overwritten. Name another.")
+
+
+@dataclass(frozen=True)
+class Output:
+    as_json: Annotated[bool, option("Print strict JSON in place of a summary.", "--json")] = False
+    save: Annotated[Path | None, option("Keep the result in this file, such as fit.civ.")] = None
+
+    def check(self, *inputs: Path | None) -> None:
+        if self.save:
+            require_output(self.save, *inputs)
+
+    def show(self, result: Any, text: str | None = None) -> None:
+        """Print first, so that a full disk does not cost the answer."""
+        if self.as_json:
+            text = json.dumps(result.to_dict(), indent=2, allow_nan=False)
+        typer.echo((text or result.summary()).removesuffix("\n"))
+        if self.save:
+            result.save(self.save)

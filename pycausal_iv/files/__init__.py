@@ -1,0 +1,1 @@
+"""Read tables from the files that users have."""

@@ -1,0 +1,73 @@
+"""Read a data file into a frame, or say what is wrong with it."""
+
+import os
+from pathlib import Path
+
+import pandas as pd
+
+from pycausal_iv.atomic import PathName
+from pycausal_iv.data.frames import Names, as_tuple
+from pycausal_iv.errors import DataError
+from pycausal_iv.files import excel, stored, text
+from pycausal_iv.files.cells import NO_ROWS
+
+
+def read_table(
+    path: PathName,
+    *,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | int | None = None,
+    codes: Names = None,
+) -> pd.DataFrame:
+    """Read delimited text, Excel, Parquet, Feather, Stata, SPSS, SAS or R data.
+
+    The name's ending gives the format. Bad input raises `DataError`.
+
+    Args:
+        delimiter: One character, or "tab". By default it is worked out from the file.
+        decimal: "." or ",". By default it is worked out from the file.
+        encoding: Of text. By default UTF-8, or what a Stata, SPSS, SAS or R file declares.
+        sheet: A sheet's name, or its number from 1. Needed if several hold something.
+        codes: Columns with value labels to read as their numbers.
+    """
+    if delimiter in ("tab", r"\t"):
+        delimiter = "\t"
+    if delimiter is not None and (
+        len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0'
+    ):
+        raise DataError(f"--delimiter cannot be {delimiter!r}. Give one character, such as ';'.")
+    if decimal not in (None, ".", ","):
+        raise DataError(f"--decimal cannot be {decimal!r}. Give '.' or ','.")
+
+    file = Path(os.path.expanduser(path))
+    suffix = file.suffix.lower()
+    try:
+        if file.is_dir():
+            raise DataError("This is a folder. Name one file.")
+        file.stat()
+        if suffix in excel.SUFFIXES:
+            frame = excel.read_workbook(file, sheet=sheet, decimal=decimal)
+        elif suffix in stored.READERS:
+            frame = stored.read_stored(file, encoding=encoding, codes=as_tuple(codes))
+        elif text.is_text(file):
+            frame = text.read_text(
+                file, delimiter=delimiter, decimal=decimal, encoding=encoding or "utf-8"
+            )
+        else:
+            raise DataError(
+                f"Files of type {''.join(file.suffixes[-2:])} cannot be read. Export the table as "
+                "CSV, Excel or Parquet, or decompress it if it is one of those."
+            )
+        if frame.empty:
+            raise DataError(NO_ROWS)
+    except DataError as error:
+        raise DataError(f"{file}: {error}") from None
+    except FileNotFoundError:
+        raise DataError(f"{file}: There is no such file. Check the name and the folder.") from None
+    except (OSError, *text.DAMAGE) as error:
+        raise DataError(
+            f"{file}: The file cannot be read ({error}). Check its permissions, or export it again."
+        ) from None
+    return frame

@@ -1,0 +1,21 @@
+"""Plots. Each takes a result and an optional matplotlib axis, and returns the axis."""
+
+from pycausal_iv.plots.diagram import graph
+from pycausal_iv.plots.forests import forest
+from pycausal_iv.plots.instruments import anderson_rubin, candidates, sensitivity
+from pycausal_iv.plots.latents import latent_evidence, loadings
+from pycausal_iv.plots.networks import reads, training
+from pycausal_iv.plots.studies import errors
+
+__all__ = [
+    "anderson_rubin",
+    "candidates",
+    "errors",
+    "forest",
+    "graph",
+    "latent_evidence",
+    "loadings",
+    "reads",
+    "sensitivity",
+    "training",
+]

@@ -1,0 +1,74 @@
+"""What it takes to get a result again: the call, its seed and the software."""
+
+import sys
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from inspect import signature
+from typing import Any
+
+VERSION = "0.1.0"
+LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "econml", "numba", "torch", "pyro-ppl")
+INPUTS = ("data", "images", "truth")  # these stand in the code as variables
+LINE = 80
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """`call` is a Python expression. `source` gives its `data`, if that came from a file."""
+
+    call: str
+    seed: int | None
+    versions: dict[str, str]
+    source: str = ""
+
+    def then(self, step: str) -> "Recipe":
+        return replace(self, call=self.call + step)
+
+
+def recipe_of(function: Callable[..., Any], arguments: Mapping[str, Any]) -> Recipe:
+    """`arguments` are the function's `locals()` on entry. Defaults are left out, but the seed."""
+    shown: dict[str, Any] = {}
+    for name, parameter in signature(function).parameters.items():
+        if parameter.kind is parameter.VAR_KEYWORD:
+            shown |= arguments[name]
+        elif name == "seed" or _literal(arguments[name], name) != repr(parameter.default):
+            shown[name] = arguments[name]
+    seed = arguments.get("seed")
+    return Recipe(call=written(f"civ.{function.__name__}", shown), seed=seed, versions=versions())
+
+
+def written(name: str, arguments: Mapping[str, Any]) -> str:
+    """A call, with every argument by its keyword."""
+    items = [f"{key}={_literal(value, key)}" for key, value in arguments.items()]
+    if len(line := f"{name}({', '.join(items)})") <= LINE:
+        return line
+    return f"{name}(\n" + "".join(f"    {item},\n" for item in items) + ")"
+
+
+def _literal(value: Any, name: str) -> str:
+    """What cannot be written out stands as a variable: a function's own name, or else `name`."""
+    if name in INPUTS and value is not None:
+        return name
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if hasattr(value, "__fspath__"):
+        value = str(value)
+    if value is None or isinstance(value, str | int | float | range):
+        return repr(value)
+    if isinstance(value, Mapping):
+        pairs = (f"{_literal(k, name)}: {_literal(v, name)}" for k, v in value.items())
+        return "{" + ", ".join(pairs) + "}"
+    if isinstance(value, Collection) and not hasattr(value, "shape"):
+        inside = ", ".join(_literal(item, name) for item in value)
+        return f"({inside}{',' * (len(value) == 1)})" if isinstance(value, tuple) else f"[{inside}]"
+    own = getattr(value, "__name__", "")
+    return own if own.isidentifier() else name
+
+
+@cache
+def versions() -> dict[str, str]:
+    from importlib.metadata import version
+
+    ours = {"pycausal-iv": VERSION, "Python": sys.version.split()[0]}
+    return ours | {name: version(name) for name in LIBRARIES}

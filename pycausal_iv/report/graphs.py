@@ -1,0 +1,102 @@
+"""The pages of a graph and of a comparison of graphs."""
+
+from pycausal_iv import plots
+from pycausal_iv.comparison.tables import GraphComparison
+from pycausal_iv.errors import counted
+from pycausal_iv.graph import Graph
+from pycausal_iv.report.blocks import Page, Section, items, picture, reproduction, table
+from pycausal_iv.report.effects import rows_section
+from pycausal_iv.report.tables import Grid, readable
+
+FEW_COLUMNS = 30
+MAX_DRAWN = 2000  # edges
+
+
+def graph_page(graph: Graph, beside: GraphComparison | None = None) -> Page:
+    others = [] if beside is None else list(beside.results.values())
+    is_among = any(other is graph for other in others)
+    recipes = {
+        "graph": None if is_among else graph.recipe,
+        "comparison": beside.recipe if beside else None,
+    }
+    edges = graph.edges[["coefficient", "strength"]].dropna(axis=1, how="all")
+    edges.insert(0, "edge", [" ".join(map(str, link)) for link in graph.links()])
+    drawn = len(edges) <= MAX_DRAWN and picture(
+        plots.graph, graph, f"The graph from {graph.method}."
+    )
+    return Page(
+        title=f"Causal graph of {len(graph.columns):,} columns",
+        verdict=verdict(graph),
+        opening=[items(_next_steps(graph), "What to do next")],
+        sections=[
+            *([_methods(beside)] if beside else []),
+            Section(
+                "The graph",
+                [
+                    drawn or None,
+                    table(Grid.of(edges), "Edges. Coefficients are in the columns' own units."),
+                ],
+            ),
+            Section(
+                "Hidden causes",
+                [
+                    picture(plots.latent_evidence, graph, "The evidence for their number."),
+                    picture(
+                        plots.loadings, graph, "Their effects, which are known up to rotation."
+                    ),
+                ],
+            ),
+            Section("Columns", [table(readable(graph, "columns"), "How each column was treated.")]),
+            Section("Assumptions", [items(graph.assumptions)]),
+            rows_section(graph.n_rows, len(graph.latents) - graph.n_rows, graph.notes),
+            reproduction(recipes, [graph, *others]),
+        ],
+    )
+
+
+def graph_comparison_page(comparison: GraphComparison) -> Page:
+    if comparison.results:
+        return graph_page(next(iter(comparison.results.values())), comparison)
+    sections = [_methods(comparison), reproduction({"comparison": comparison.recipe})]
+    return Page(
+        title=comparison.title, verdict="No method gave a result.", opening=[], sections=sections
+    )
+
+
+def verdict(graph: Graph) -> str:
+    edges = (
+        f"{counted(len(graph.edges), 'edge')}, {graph.edges.directed.sum():,} of known direction"
+    )
+    reached = counted(graph.columns.confounded.sum(), "column")
+    hidden = "no hidden cause"
+    if graph.is_ancestral:
+        hidden = f"{reached} marked as confounded"
+    elif graph.n_latents:
+        hidden = f"{counted(graph.n_latents, 'hidden cause')} acting on {reached}"
+    return f"The graph from {graph.method} has {edges}, and {hidden}."
+
+
+def _next_steps(graph: Graph) -> list[str]:
+    few, open_ends = len(graph.columns) < FEW_COLUMNS, not graph.edges.directed.all()
+    unsampled = len(graph.edges) and graph.edges.strength.isna().all()
+    steps = {
+        "Test each edge as a hypothesis: a confounder of a few columns looks like an edge.": True,
+        "With so few columns, even strong hidden causes are easily missed.": few,
+        "Where a direction is open, add what you know as sinks or forbidden edges.": open_ends,
+        "Fit again with a bootstrap to see which edges are stable.": unsampled,
+        "Compare the latents with batches, sites and dates to see what they are.": graph.n_latents,
+    }
+    return [step for step, applies in steps.items() if applies]
+
+
+def _methods(comparison: GraphComparison) -> Section:
+    return Section(
+        "Methods side by side",
+        [
+            table(readable(comparison)),
+            items(comparison.reasons),
+            table(
+                readable(comparison, "edges"), "Each pair, with those that most methods join first."
+            ),
+        ],
+    )

@@ -1,0 +1,1 @@
+"""Save results and models, and load them, with no pickle."""

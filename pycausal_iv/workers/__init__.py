@@ -1,0 +1,1 @@
+"""Run jobs on many cores or machines."""
