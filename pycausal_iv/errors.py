@@ -34,7 +34,7 @@ def require_timeout(seconds: object) -> None:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def quoted(names: Iterable[object], *, limit: int = 8) -> str:

@@ -14,7 +14,9 @@ def run(tmp_path):
     def invoke(data, *arguments, **saving):
         data.to_csv(tmp_path / "data.csv", index=False, **saving)
         roles = ["--treatment", "w", "--outcome", "y"]
-        return CliRunner().invoke(app, ["estimate", str(tmp_path / "data.csv"), *roles, *arguments])
+        return CliRunner().invoke(
+            app, ["estimate", str(tmp_path / "data.csv"), *roles, *map(str, arguments)]
+        )
 
     return invoke
 
@@ -64,15 +66,31 @@ def test_bad_input_exits_2_with_no_traceback(run, table, arguments, message):
     assert "Traceback" not in result.stderr
 
 
+def test_probes_and_saving(run, table, tmp_path):
+    data = table.assign(before=table.x**2)
+    probes = ["--placebo", "before", "--effect-modifier", "group"]
+    printed = strict(
+        run(data, "--instrument", "z", *probes, "--json", "--save", tmp_path / "fit").stdout
+    )
+    assert (len(printed["placebos"]), len(printed["subgroups"])) == (1, 3)
+    assert civ.load(tmp_path / "fit").to_dict() == printed
+
+
 @pytest.mark.parametrize(
-    "code",
+    ("code", "others"),
     [
-        "from pycausal_iv.cli import app; app(['estimate', '--help'], standalone_mode=False)",
-        "import pycausal_iv as c; c.estimate_effect(c.simulate.draw(n=500).data, 'w', 'y')",
+        (
+            "from pycausal_iv.cli import app; app(['report', '--help'], standalone_mode=False)",
+            {"numpy"},
+        ),
+        (
+            "import pycausal_iv as c; c.estimate_effect(c.simulate.draw(n=500).data, 'w', 'y')",
+            set(),
+        ),
     ],
 )
-def test_heavy_libraries_load_only_when_needed(code):
-    heavy = {"torch", "pyro", "econml", "numba", "rpy2", "matplotlib", "sklearn"}
+def test_heavy_libraries_load_only_when_needed(code, others):
+    heavy = {"torch", "pyro", "econml", "numba", "rpy2", "matplotlib", "sklearn", *others}
     script = f"{code}; import sys; print({heavy} & set(sys.modules))"
     done = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True

@@ -8,12 +8,16 @@ import pycausal_iv as civ
 from pycausal_iv.simulate import DESIGNS, draw
 
 
-@pytest.mark.parametrize("design", [name for name in DESIGNS if draw(name, n=50).instruments])
+@pytest.mark.parametrize("design", [name for name in DESIGNS if draw(name, n=200).instruments])
 def test_the_true_instruments_recover_the_stated_effect(design):
-    truth = draw(design, n=20_000 if design.startswith("wide") else 150_000, seed=1)
+    wide = draw(design, n=200, seed=1).data.shape[1] > 15
+    truth = draw(design, n=20_000 if wide else 150_000, seed=1)
     data, named = truth.data, list(truth.instruments)
     controls = data.drop(columns=["w", "y", *named]).assign(one=1.0)
-    fit = IV2SLS(data.y, controls, data.w, data[named]).fit()
+    errors = (
+        {"cov_type": "clustered", "clusters": controls.pop(truth.cluster)} if truth.cluster else {}
+    )
+    fit = IV2SLS(data.y, controls, data.w, data[named]).fit(**errors)
     assert abs(fit.params["w"] - truth.effect) < 3.5 * fit.std_errors["w"]
 
 

@@ -34,7 +34,9 @@ class Study(Presentable):
     def of(cls, rows: Mapping[Cell, Mapping[str, Any]], recipe: Recipe) -> "Study":
         records = [dict(zip(KEYS, cell, strict=True)) | dict(row) for cell, row in rows.items()]
         draws = pd.DataFrame(records, columns=[*KEYS, "status", *NUMBERS, "reason"])
-        draws = draws.astype(dict.fromkeys(NUMBERS, float)).fillna({"reason": ""})
+        draws = draws.astype(dict.fromkeys(NUMBERS, float)).assign(
+            reason=[r.get("reason", "") for r in records]
+        )
         draws.loc[draws.covers.notna() & draws.width.isna(), "width"] = np.inf
         return cls(draws, recipe)
 

@@ -1,5 +1,7 @@
 """Read one sheet of a workbook."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,16 +20,21 @@ def read_workbook(file: Path, *, sheet: str | int | None, decimal: str | None) -
 
     try:
         with CalamineWorkbook.from_path(file) as book:
-            chosen = _choose(book, sheet)
-            (above, _), values = chosen.start, chosen.to_python()
+            merges = file.suffix.lower() != ".ods"  # calamine cannot list them there
+            chosen = _choose(book, sheet, partial(book.get_sheet_by_name, load_merged_cells=merges))
+            values = chosen.to_python(skip_empty_area=False)
+            for (top, left), (bottom, right) in chosen.merged_cell_ranges if merges else ():
+                if left == right and top < len(values) and left < len(values[top]):
+                    for row in values[top + 1 : bottom + 1]:
+                        row[left] = values[top][left]
     except CalamineError as error:
         raise DataError(
             f"This is not a workbook that can be read ({error}). Save it again, with no password."
         ) from None
-    rows = ((line, list(map(_text, row))) for line, row in enumerate(values, above + 1))
+    rows = ((line, list(map(_text, row))) for line, row in enumerate(values, 1))
     header = find_header(row for row in rows if any(map(str.strip, row[1])))
     cells = cells_below(header)
-    body = values[header.line - above :]
+    body = values[header.line :]
     stored = [
         name
         for name, place in zip(cells.table.column_names, cells.places, strict=True)
@@ -38,11 +45,11 @@ def read_workbook(file: Path, *, sheet: str | int | None, decimal: str | None) -
     return typed_frame(cells, decimal=decimal, stored=stored)
 
 
-def _choose(book: Any, sheet: str | int | None) -> Any:
+def _choose(book: Any, sheet: str | int | None, load: Callable[[str], Any]) -> Any:
     names = book.sheet_names
     if sheet is None:
         shown = [item.name for item in book.sheets_metadata if "Hidden" not in str(item.visible)]
-        filled = [each for each in map(book.get_sheet_by_name, shown) if each.start]
+        filled = [each for each in map(load, shown) if each.start]
         if len(filled) > 1:
             raise DataError(
                 f"The workbook has the sheets {quoted(each.name for each in filled)}. Name the "
@@ -53,7 +60,7 @@ def _choose(book: Any, sheet: str | int | None) -> Any:
         name = sheet if sheet in names else by_number.get(str(sheet))
         if name is None:
             raise DataError(f"There is no sheet {sheet!r}. Give --sheet one of {quoted(names)}.")
-        filled = [each for each in [book.get_sheet_by_name(name)] if each.start]
+        filled = [each for each in [load(name)] if each.start]
     if not filled:
         raise DataError(NO_ROWS)
     return filled[0]
