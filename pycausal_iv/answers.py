@@ -130,13 +130,17 @@ def fit_row(fit: TwoStage, level: float) -> dict[str, float]:
 
 
 def leave_one_out(
-    data: Dataset, fit: TwoStage, owners: Indices, level: float
+    data: Dataset, fit: TwoStage, owners: Indices, level: float, alone: Sequence[TwoStage] = ()
 ) -> pd.DataFrame | None:
-    """The fit with each instrument in turn as a control. `owners` are those of `fit.z`."""
+    """The fit with each instrument in turn as a control. `owners` are those of `fit.z`.
+
+    Of two instruments, leaving one out is the other `alone`.
+    """
     members = np.unique(owners).tolist()
     if not 1 < len(members) <= MAX_LEFT_OUT:
         return None
-    rows = {data.columns[j].name: fit_row(fit.only(owners != j), level) for j in members}
+    fits = alone[::-1] if len(alone) == 2 else (fit.only(owners != j) for j in members)
+    rows = {data.columns[j].name: fit_row(x, level) for j, x in zip(members, fits, strict=True)}
     return pd.DataFrame([{"left_out": name, **rows[name]} for name in data.names(members)])
 
 
@@ -174,7 +178,7 @@ def named_answer(
         "instruments": data.instruments,
         "diagnostics": diagnostics,
         "candidates": candidates,
-        "leave_one_out": leave_one_out(data, fit, owners, level),
+        "leave_one_out": leave_one_out(data, fit, owners, level, list(alone.values())),
     }
     bounds = fit.anderson_rubin(level)
     if not bounds.intervals:

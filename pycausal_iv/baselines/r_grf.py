@@ -17,6 +17,7 @@ from pycausal_iv.inference.sample import Array
 from pycausal_iv.inference.two_stage import TwoStage
 from pycausal_iv.results import Effect
 
+DECIMALS = 8
 MIN_TREES = 100  # with fewer, some rows are in every tree and get no prediction
 
 
@@ -40,9 +41,10 @@ def estimate(
         else linear.pooled().z[:, 0] / sample.root
     )
     inputs = {
-        "y": y / y.std(),
-        "w": w / w.std(),
-        "z": z if linear.k == 1 else z / z.std(),
+        # Rounding error would decide between equally good splits, so it is rounded away.
+        "y": (y / y.std()).round(DECIMALS),
+        "w": (w / w.std()).round(DECIMALS),
+        "z": (z if linear.k == 1 else z / z.std()).round(DECIMALS),
         "x": data.matrix(data.others(data.instruments)),
         "trees": trees,
         "seed": seed % 2**31,

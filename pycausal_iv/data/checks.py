@@ -7,12 +7,12 @@ import numpy as np
 
 from pycausal_iv.data.dataset import Dataset, Variable
 from pycausal_iv.errors import DataError, quoted
-from pycausal_iv.inference.basis import standardised
-from pycausal_iv.inference.projection import solve, stack
-from pycausal_iv.inference.sample import Array
+from pycausal_iv.inference.projection import correlations, solve
+from pycausal_iv.inference.sample import Array, Indices
 
 SPARE_ROWS = 10
 MIN_ARM = 5
+GLIMPSE_ROWS = 1000
 EXACT = 1e-10  # the share of variance left when one column is a sum of others
 
 
@@ -33,10 +33,8 @@ def require_rows(n: int, width: int) -> None:
 
 def check_identifiable(data: Dataset) -> None:
     everything = range(len(data.columns))
-    values = standardised(
-        stack(data.matrix(everything), data.treatment.values, data.outcome.values)
-    )
-    gram = values.T @ values / len(values)
+    gram = correlations(*data.blocks, data.treatment.encoded, data.outcome.encoded)
+    columns = [column for block in data.blocks for column in block.T]
     names = [data.columns[j].name for j in data.owners(everything)]
     names += [data.treatment.name, data.outcome.name]
     width = len(names) - 2
@@ -47,7 +45,7 @@ def check_identifiable(data: Dataset) -> None:
     ):
         _require_both_arms(variable, role)
         culprits = _exact_sum(gram, place, list(range(place)), names)
-        if culprits := culprits or _recodings(variable.values, values[:, :width], names):
+        if culprits := culprits or _recodings(variable.values, columns, names):
             which = "one of them" if culprits[1:] else "that"
             raise DataError(
                 f"The {role} {variable.name!r} is determined exactly by {quoted(culprits)}, so "
@@ -94,13 +92,18 @@ def _exact_sum(gram: Array, target: int, among: list[int], names: list[Hashable]
     return list(dict.fromkeys(names[among[i]] for i in np.flatnonzero(np.abs(weights) > 1e-4)))
 
 
-def _recodings(target: Array, values: Array, names: list[Hashable]) -> list[Hashable]:
+def _recodings(target: Array, columns: list[Array], names: list[Hashable]) -> list[Hashable]:
     """Name a column that sorts the target perfectly, such as a wage beside its logarithm."""
-    order = np.argsort(target)
-    starts = np.flatnonzero(np.diff(target[order], prepend=-np.inf))
-    for name, column in zip(names, values.T, strict=False):
-        ordered = column[order]
-        low, high = np.minimum.reduceat(ordered, starts), np.maximum.reduceat(ordered, starts)
-        if (high[:-1] < low[1:]).all() or (low[:-1] > high[1:]).all():
-            return [name]
-    return []
+    suspects = list(zip(names, columns, strict=False))
+    for step in (len(target) // GLIMPSE_ROWS + 1, 1):  # a few rows clear most columns
+        if suspects:
+            order = step * np.argsort(target[::step])
+            starts = np.flatnonzero(np.diff(target[order], prepend=-np.inf))
+            suspects = [(name, x) for name, x in suspects if _in_order(x[order], starts)]
+    return [name for name, _ in suspects[:1]]
+
+
+def _in_order(values: Array, starts: Indices) -> bool:
+    """Do the runs that begin at `starts` rise, or fall, without overlap?"""
+    low, high = np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
+    return bool((high[:-1] < low[1:]).all() or (low[:-1] > high[1:]).all())

@@ -79,4 +79,6 @@ class Column:
 
 
 def is_binary(values: Array) -> bool:
+    if len(np.unique(values[:64])) > 2:
+        return False
     return bool(((values == values.min()) | (values == values.max())).all())

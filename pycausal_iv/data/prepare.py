@@ -16,7 +16,7 @@ from pycausal_iv.data.rows import cluster_labels, make_sample, usable_rows
 from pycausal_iv.data.values import baseline_first, clean, is_constant, numbers_the_rows
 from pycausal_iv.errors import DataError, DataWarning, quoted
 from pycausal_iv.inference.basis import standardised
-from pycausal_iv.inference.projection import stack
+from pycausal_iv.inference.projection import correlations, stack
 from pycausal_iv.inference.sample import Array, Mask
 
 
@@ -48,7 +48,7 @@ def prepare(data: Any, **names: Any) -> Dataset:
         cluster = None if cluster is None else cluster[keep]
     treatment = as_variable(series[roles.treatment], "treatment")
     outcome = as_variable(series[roles.outcome], "outcome")
-    ends = standardised(np.column_stack([treatment.values, outcome.values]))
+    ends = standardised(stack(treatment.values, outcome.values))
 
     for name in roles.instruments:
         _require_variation(series[name], "instrument")
@@ -61,14 +61,16 @@ def prepare(data: Any, **names: Any) -> Dataset:
     require_rows(n, width := sum(column.width for column in columns))
     require_coefficients(n, width)
     encoded = {column: column.encode(series[column.name]) for column in columns}
-    copies = _copies(encoded, roles)
+    alike = correlations(*encoded.values(), ends)
+    starts = dict(zip(columns, np.cumsum([0, *(c.width for c in columns)]).tolist(), strict=False))
+    copies = _copies(encoded, alike, starts, roles)
     notes += [f"Left out {name!r}, which only numbers the rows." for name in counters]
     notes += [f"Left out {name!r}, which does not vary." for name in constants]
     notes += [f"Left out {name!r}, a copy of {twin!r}." for name, twin in copies.items()]
 
     columns = sorted(
         (column for column in columns if column.name not in copies),
-        key=lambda column: -np.square(standardised(encoded[column]).T @ ends).sum(),
+        key=lambda column: -np.square(alike[starts[column] :, -2:][: column.width]).sum(),
     )
     place = {column.name: j for j, column in enumerate(columns)}
     dataset = Dataset(
@@ -138,17 +140,18 @@ def _require_variation(series: pd.Series, role: str) -> None:
         )
 
 
-def _copies(encoded: dict[Column, Array], roles: Roles) -> dict[Hashable, Hashable]:
-    """Map each control that repeats another in different units or labels to that other."""
+def _copies(encoded: dict[Column, Array], alike: Array, starts: dict[Column, int], roles: Roles) -> dict[Hashable, Hashable]:
+    """Map each control that repeats another in different units or labels to that other.
+
+    `alike` holds the blocks' correlations, and `starts` where each block begins there.
+    """
     controls = [column for column in encoded if column.name not in roles.instruments]
     # A column that is ruled out comes first, so that its copy cannot stand in for it.
     controls.sort(key=lambda column: column.name not in roles.not_instruments)
     copies: dict[Hashable, Hashable] = {}
-    if not controls:
-        return copies
-    firsts = standardised(np.column_stack([encoded[column][:, 0] for column in controls]))
-    alike = np.abs(firsts.T @ firsts) > (1 - 1e-11) * len(firsts)
-    for later, earlier in np.argwhere(np.tril(alike, -1)):
+    firsts = [starts[column] for column in controls]
+    same = np.abs(alike[np.ix_(firsts, firsts)]) > 1 - 1e-11
+    for later, earlier in np.argwhere(np.tril(same, -1)):
         copy, twin = encoded[controls[later]], encoded[controls[earlier]]
         if copy.shape[1] == twin.shape[1] == 1 or np.array_equal(copy, twin):
             copies.setdefault(controls[later].name, controls[earlier].name)

@@ -74,6 +74,13 @@ def gram_of(*parts: Array, root: Array | None = None) -> Array:
     return gram
 
 
+def correlations(*parts: Array) -> Array:
+    """Of columns whose means are no larger than their spreads, such as encoded ones."""
+    sums = gram_of(np.ones(len(parts[0])), *parts)
+    centred = sums[1:, 1:] - np.outer(sums[0, 1:], sums[0, 1:]) / sums[0, 0]
+    return centred / np.outer(*[_norms(centred)] * 2)
+
+
 @dataclass(frozen=True)
 class Projector:
     """Residuals on any subset of many columns, from a Gram matrix computed once.
