@@ -2,9 +2,11 @@
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from studies import joined, main, show, study
 
 import pycausal_iv as civ
+from pycausal_iv.comparison.study_tables import Study
 
 IN_OTHER_BENCHMARKS = ("spread", "spread_none", "shared_cause")
 BEYOND_ANY_TEST = ["random_leaky", "two_causes", "three_causes", "three_causes_binary"]
@@ -28,6 +30,18 @@ def overall(table: pd.DataFrame) -> None:
         print(f"{name}: {100 * np.average(cells.wrong, weights=cells.draws):.2f}% wrong")
 
 
+def recheck(table: pd.DataFrame, method: str) -> None:
+    """Among so many cells, a few look too high by luck. Fresh draws tell which."""
+    high = table.wrong * table.draws > stats.binom.ppf(0.975, table.draws, 0.05) + 0.5
+    for cell in table[high & ~table.design.isin(BEYOND_ANY_TEST)].itertuples():
+        more = study([cell.design], sizes=cell.n, draws=4 * cell.draws, methods=method).draws
+        fresh = Study(more[cell.draws :]).table.iloc[0]
+        print(
+            f"{cell.design}, {cell.n:,} rows: {cell.wrong:.1%} wrong, and {fresh.wrong:.1%} in "
+            f"{fresh.draws} fresh draws"
+        )
+
+
 def auto() -> None:
     found = joined(study(DESIGNS, sizes=n, draws=count) for n, count in DRAWS.items())
     table, draws = found.table, found.draws
@@ -39,6 +53,7 @@ def auto() -> None:
     columns = {"Supported %": by_size("supported"), "Wrong %": by_size("wrong")}
     show(f"With {list(DRAWS)} rows", pd.DataFrame(columns).assign(Width=width_ratio(draws)), 2)
     overall(table)
+    recheck(table, "auto")
     unsure = draws[(draws.status == "ambiguous") & (draws.n_valid > 0)]
     measures = {
         "covers %": unsure.covers,
@@ -54,6 +69,7 @@ def divvae() -> None:
     shares = 100 * found.table.set_index("design")[["supported", "wrong", "error"]]
     show("With 10,000 rows", shares.assign(width=width_ratio(found.draws)), 2)
     overall(found.table)
+    recheck(found.table, "divvae")
 
 
 if __name__ == "__main__":

@@ -8,15 +8,15 @@ import pycausal_iv as civ
 DRAWS = 3
 
 
-def one_draw(n: int, seed: int) -> pd.DataFrame:
-    truth = civ.simulate.draw_graph("paper", n=n, seed=seed)
+def one_draw(seed: int) -> pd.DataFrame:
+    truth = civ.simulate.draw_graph("paper", seed=seed)
     comparison = civ.compare_graphs(truth.data, truth, timeout=60, progress=False)
     links = {name: graph.links() for name, graph in comparison.results.items()}
     at_z = {name: sum("Z" in link for link in found) for name, found in links.items()}
-    return comparison.table.assign(n=n, edges_at_z=comparison.table.method.map(at_z))
+    return comparison.table.assign(edges_at_z=comparison.table.method.map(at_z))
 
 
 if __name__ == "__main__":
-    table = pd.concat(one_draw(n, SEED + i) for n in (500,) for i in range(DRAWS))
+    table = pd.concat(one_draw(SEED + i) for i in range(DRAWS))
     shown = ["edges", "edges_at_z", "shd", "recall", "latents", "seconds"]
-    print(table.groupby(["n", "method", "status"], sort=False)[shown].mean().round(2).to_string())
+    print(table.groupby(["method", "status"], sort=False)[shown].mean().round(2).to_string())

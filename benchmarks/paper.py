@@ -1,4 +1,4 @@
-"""Reproduce the tables and figures of the DIV.VAE paper. Figure 9 is in images.py."""
+"""Reproduce the tables and figures of the DIV.VAE paper. Figure 9 is in sources.py."""
 
 from dataclasses import replace
 from functools import partial

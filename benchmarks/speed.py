@@ -1,130 +1,17 @@
-"""Time and memory, beside the peers, in one run.
+"""Time and peak memory of every feature, beside the peers, on one core of a Linux machine.
 
-./run python benchmarks/speed.py [training] [cevae] [methods] [memory]
+The peers come with `./run pip install -e ".[peers]"`.
 """
 
-import subprocess
-import sys
-import tempfile
-import warnings
-from dataclasses import replace
-from pathlib import Path
+import os
 
-import numpy as np
-import pyro
-import torch
-from econml.iv.dml import OrthoIV
-from linearmodels.iv import IV2SLS
-from pyro.contrib.cevae import CEVAE
-from timing import SEED, peak_memory, seconds
-
-import pycausal_iv as civ
-from pycausal_iv.data.prepare import prepare
-from pycausal_iv.divvae.ensemble import arrange, train_ensemble
-from pycausal_iv.divvae.network import Network, entanglement
-from pycausal_iv.divvae.settings import Settings
-
-ROLES = {"treatment": "w", "outcome": "y"}
-STEPS = 600
-
-
-def plain_svi(network: Network, table: torch.Tensor) -> None:
-    """Train a one-member network on the same objective, the way Pyro's tutorials would."""
-    layout, settings = network.layout, network.settings
-
-    def guide(batch: torch.Tensor) -> None:
-        pyro.module("network", network)
-        posterior = network.posterior(batch[:, :-2])
-        pyro.sample("latents", posterior.to_event(3))
-        penalty = settings.orthogonality * entanglement(posterior.loc, settings.z_size).sum()
-        pyro.factor("orthogonality", batch.shape[2] * penalty, has_rsample=True)
-
-    def model(batch: torch.Tensor) -> None:
-        x, w, y = batch[:, :-2], batch[:, -2:-1], batch[:, -1:]
-        zeros = torch.zeros(1, settings.z_size + settings.c_size, batch.shape[2])
-        latents = pyro.sample("latents", pyro.distributions.Normal(zeros, 1.0).to_event(3))
-        sites = {
-            "x": (1.0, layout.covariates.parts(network.decoder(latents), x)),
-            "w": (
-                settings.treatment_weight,
-                layout.treatment.parts(network.treatment_head(latents), w),
-            ),
-            "y": (
-                settings.outcome_weight,
-                layout.outcome.parts(network.outcome_parameters(w, latents), y),
-            ),
-        }
-        for name, (weight, parts) in sites.items():
-            for i, (law, seen) in enumerate(parts):
-                with pyro.poutine.scale(scale=weight):
-                    pyro.sample(f"{name}{i}", law.to_event(3), obs=seen)
-
-    with pyro.get_param_store().scope():
-        optimiser = pyro.optim.Adam({"lr": settings.learning_rate})
-        svi = pyro.infer.SVI(model, guide, optimiser, pyro.infer.Trace_ELBO())
-        for rows in torch.randint(len(table), (STEPS, 1, settings.batch_size)):
-            svi.step(table[rows].mT.contiguous())
-
-
-def training() -> None:
-    data = prepare(civ.simulate.draw(seed=SEED).data, **ROLES, instruments=["S", "X5"])
-    reads = {"z_reads": data.instruments, "c_reads": data.others(data.instruments)}
-    settings = replace(Settings(), max_steps=STEPS, patience=STEPS, progress=False)
-    members = settings.folds * settings.repeats
-    order, layout = arrange(data, **reads)
-    table = np.column_stack([data.matrix(order), data.treatment.encoded, data.outcome.encoded])
-    network = Network(layout, settings, members=1, generator=torch.Generator())
-    ours = members * STEPS / seconds(train_ensemble, data, settings, **reads, seed=0)
-    theirs = STEPS / seconds(plain_svi, network, torch.tensor(table, dtype=torch.float32))
-    print(f"Member-steps a second: {ours:.0f}, against {theirs:.0f} by SVI: {ours / theirs:.1f}x")
-
-
-def cevae() -> None:
-    data = civ.simulate.draw(seed=SEED).data
-    ours = seconds(civ.DIVVAE(progress=False).fit, data, **ROLES, repeats=1)
-    parts = (data.drop(columns=["w", "y"]), data.w, data.y)
-    x, w, y = (torch.tensor(part.to_numpy(), dtype=torch.float32) for part in parts)
-    with pyro.get_param_store().scope():
-        theirs = seconds(CEVAE(x.shape[1], outcome_dist="normal").fit, x, w, y, repeats=1)
-    print(f"A default fit: {ours:.1f} s, against {theirs:.0f} s for CEVAE: {theirs / ours:.0f}x")
-
-
-def methods() -> None:
-    for n in (1000, 10_000, 200_000):
-        data = civ.simulate.draw(n=n, seed=SEED).data
-        z, controls = data[["S", "X5"]], data.drop(columns=["w", "y", "S", "X5"])
-        told = {**ROLES, "instruments": list(z)}
-        times = {
-            "auto": seconds(civ.estimate_effect, data, **ROLES),
-            "tsls": seconds(civ.estimate_effect, data, **told, method="tsls"),
-            "linearmodels": seconds(
-                lambda *arrays: IV2SLS(*arrays).fit(), data.y, controls.assign(one=1), data.w, z
-            ),
-            "ortho_iv": seconds(civ.estimate_effect, data, **told, method="ortho_iv"),
-        }
-        if n <= 10_000:
-            peer = OrthoIV(discrete_treatment=True)
-            times["econml's defaults"] = seconds(
-                peer.fit, data.y, data.w, Z=z, W=controls, repeats=1
-            )
-        with tempfile.TemporaryDirectory() as folder:
-            data.to_csv(file := Path(folder, "data.csv"), index=False)
-            command = ["pycausal-iv", "estimate", file, "--treatment", "w", "--outcome", "y"]
-            times["command line"] = seconds(
-                subprocess.run, command, capture_output=True, check=True
-            )
-        print(f"n={n:,}:", ", ".join(f"{name} {value:.3g} s" for name, value in times.items()))
-
-
-def memory() -> None:
-    setup = f"data = civ.simulate.draw(n=200_000, seed={SEED}).data"
-    for method in ("auto", "divvae"):
-        job = f"civ.estimate_effect(data, 'w', 'y', method={method!r}).status"
-        print(f"{method}, n=200,000:", peak_memory(setup, job))
-
+os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # before any library counts the cores
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", FutureWarning)  # from econml's default learners
-    PARTS = {part.__name__: part for part in (training, cevae, methods, memory)}
-    for name in sys.argv[1:] or PARTS:
-        PARTS[name]()
+    from speed_features import effects, graphs, scaling, startup
+    from speed_graphs import bnlearn, flop
+    from speed_networks import cevae, training
+    from speed_r import bridge
+    from studies import main
+
+    main(__doc__, startup, effects, scaling, training, cevae, graphs, bnlearn, flop, bridge)

@@ -1,11 +1,23 @@
-"""Measure time and memory."""
+"""Measure time and memory. Memory is read from Linux's /proc."""
 
+import json
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 SEED = 7_000_000
+SLOW = 15  # seconds; a slower call is not repeated
+PEAK = """
+import atexit, json, re, time, warnings
+warnings.simplefilter("ignore")
+found = {}
+def finish():
+    found["GB"] = int(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1]) / 1e6
+    print("\\n" + json.dumps(found))
+atexit.register(finish)
+"""
 
 
 def seconds(job: Callable[..., object], *args: object, repeats: int = 3, **named: object) -> float:
@@ -18,15 +30,29 @@ def seconds(job: Callable[..., object], *args: object, repeats: int = 3, **named
     return min(times)
 
 
-def peak_memory(setup: str, job: str) -> str:
-    """Evaluate `job` in a new process, on Linux. Report its value, time and peak memory."""
-    script = f"""
-import re, time, pycausal_iv as civ
-{setup}
-start = time.perf_counter()
-value = {job}
-took = time.perf_counter() - start
-peak = int(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1]) / 1e6
-print(f"{{took:.1f}} s, {{peak:.2f}} GB, {{value}}")
+def _run(script: str, *arguments: str, folder: Path | None) -> dict[str, float]:
+    command = [sys.executable, "-c", PEAK + script, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=folder)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def in_python(setup: str, job: str, folder: Path | None = None) -> dict[str, float]:
+    """Time a job in a new process: `cold` with its imports, then `warm` unless it is slow."""
+    script = f"""{setup}
+times = []
+while len(times) < 2 and sum(times) < {SLOW} or len(times) < 6 and sum(times[1:]) < 2 > times[-1]:
+    start = time.perf_counter()
+    {job}
+    times.append(time.perf_counter() - start)
+found.update(cold=times[0], warm=min(times))
 """
-    return subprocess.check_output([sys.executable, "-c", script], text=True).strip()
+    return _run(script, folder=folder)
+
+
+def in_a_shell(arguments: str, folder: Path | None = None) -> dict[str, float]:
+    """Time one of our commands, from the start of its process to its end."""
+    start = time.perf_counter()
+    found = _run("from pycausal_iv.cli import app; app()", *arguments.split(), folder=folder)
+    return {"command": time.perf_counter() - start, "command GB": found["GB"]}

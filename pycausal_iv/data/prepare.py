@@ -140,7 +140,9 @@ def _require_variation(series: pd.Series, role: str) -> None:
         )
 
 
-def _copies(encoded: dict[Column, Array], alike: Array, starts: dict[Column, int], roles: Roles) -> dict[Hashable, Hashable]:
+def _copies(
+    encoded: dict[Column, Array], alike: Array, starts: dict[Column, int], roles: Roles
+) -> dict[Hashable, Hashable]:
     """Map each control that repeats another in different units or labels to that other.
 
     `alike` holds the blocks' correlations, and `starts` where each block begins there.

@@ -72,7 +72,7 @@ def transfer(folder: Path) -> None:
     print(f"frame: {ours:.2f} s, against {theirs:.2f} s by pandas2ri: {theirs / ours:.0f}x faster")
 
 
-if __name__ == "__main__":
+def bridge() -> None:
     with tempfile.TemporaryDirectory() as name:
         fits(Path(name))
         transfer(Path(name))
