@@ -7,4 +7,7 @@ found = civ.estimate_effect(data, treatment="p401k", outcome="nettfa")
 print(found.summary())
 
 print(f"\nEvery method, given {', '.join(map(str, found.instruments))} as the instrument\n")
-print(civ.compare(data, treatment="p401k", outcome="nettfa", instruments=found.instruments))
+comparison = civ.compare(data, treatment="p401k", outcome="nettfa", instruments=found.instruments)
+print(comparison)
+
+print(f"\nThe report is at {found.to_html('401k-report.html', beside=comparison)}")
