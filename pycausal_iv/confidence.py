@@ -34,10 +34,12 @@ class ConfidenceSet:
 
     @property
     def low(self) -> float:
+        """The lowest end, which may be infinite."""
         return self.intervals[0][0] if self.intervals else math.nan
 
     @property
     def high(self) -> float:
+        """The highest end, which may be infinite."""
         return self.intervals[-1][1] if self.intervals else math.nan
 
     @property
@@ -47,6 +49,7 @@ class ConfidenceSet:
 
     @property
     def bounded(self) -> bool:
+        """Are all its ends finite?"""
         return math.isfinite(self.width)
 
     def __str__(self) -> str:

@@ -20,7 +20,10 @@ format:
   html:
     theme: default
     css: site.css
-    toc: true
+    toc: false
+    grid:
+      body-width: 900px
+      margin-width: 150px
     code-overflow: wrap
     html-math-method: plain
     fig-format: svg

@@ -10,6 +10,7 @@ from pycausal_iv.inference.sample import Array, Mask
 from pycausal_iv.latents.loop import run_loop
 from pycausal_iv.latents.task import Discovery, Task
 from pycausal_iv.neural.autoencoder import Autoencoders
+from pycausal_iv.neural.plan import require_device
 from pycausal_iv.neural.training import Schedule, train
 
 SCHEDULE = Schedule(max_steps=600, batch_size=128, learning_rate=0.03, patience=3, tolerance=1e-3)
@@ -43,7 +44,11 @@ class Codes:
 
 
 def fit_codes(
-    residuals: Array, size: int, held_out: Mask, rng: np.random.Generator
+    residuals: Array,
+    size: int,
+    held_out: Mask,
+    rng: np.random.Generator,
+    device: str | torch.device = "cpu",
 ) -> tuple[Codes, float]:
     """Train autoencoders with this size of code. Return the best, and its held-out loss a row."""
     n, p = residuals.shape
@@ -52,26 +57,29 @@ def fit_codes(
     codes = Codes(network, residuals.mean(axis=0), residuals.std(axis=0).clip(1e-12))
     rows = codes.batch(residuals)
     train(
-        network,
-        rows[0].T.contiguous(),
+        network.to(device),
+        rows[0].T.contiguous().to(device),
         held_out=np.tile(held_out, (STARTS, 1)),
         weights=np.ones(n),
         schedule=SCHEDULE,
         rng=rng,
         progress=False,
     )
-    return codes, p * network.keep_best(rows, torch.as_tensor(held_out))
+    return codes, p * network.cpu().keep_best(rows, torch.as_tensor(held_out))
 
 
-def discover(task: Task, *, search: str | Learner = "hill_climbing") -> Discovery:
+def discover(
+    task: Task, *, search: str | Learner = "hill_climbing", device: str | torch.device = "cpu"
+) -> Discovery:
+    require_device(device)
     held_out = task.rng.permutation(len(task.values)) < HELD_OUT * len(task.values)
 
     def extract(residuals: Array, most: int) -> Codes:
         """Curved latents inflate the count of components, so the code grows only while it pays."""
         size = 1 if task.n_latents is None else most
-        best, loss = fit_codes(residuals, size, held_out, task.rng)
+        best, loss = fit_codes(residuals, size, held_out, task.rng, device)
         while (size := size + 1) <= most:
-            larger, its_loss = fit_codes(residuals, size, held_out, task.rng)
+            larger, its_loss = fit_codes(residuals, size, held_out, task.rng, device)
             if its_loss > loss - MIN_CODE_GAIN:
                 break
             best, loss = larger, its_loss

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import special
 
 from pycausal_iv.confidence import WHOLE_LINE, ConfidenceSet
-from pycausal_iv.errors import DataError, quoted
+from pycausal_iv.errors import DataError, counted, quoted
 from pycausal_iv.inference.moments import Moments
 from pycausal_iv.presentation import Presentable
 from pycausal_iv.results import Effect, ReducedForm, plain, wrap
@@ -156,9 +156,8 @@ class Sensitivity(Presentable):
         )
         if len(others := self.benchmarks):
             larger = others.index[others > row.direct_effect]
-            text += (
-                f" Of {len(others)} other candidate(s), {len(larger)} have a direct link that large"
-            )
+            text += f" A direct link that large is seen in {len(larger)} of "
+            text += counted(len(others), "other candidate")
             text += f": {quoted(larger, limit=BENCHMARKS)}." if len(larger) else "."
         return text
 

@@ -84,7 +84,7 @@ def _study_page(study: Study) -> Page:
 def glance(result: Any) -> str:
     """The verdict and the main tables, with no plots."""
     result = getattr(result, "effect_", result)
-    status, verdict = "", getattr(result, "verdict", "") or getattr(result, "title", "")
+    status, verdict = "", getattr(result, "title", "")
     if isinstance(result, Effect):
         status, verdict = result.status, advice.verdict(result)
         blocks = [text(result.reason), effects.candidates_table(result)]
@@ -94,8 +94,10 @@ def glance(result: Any) -> str:
         verdict, blocks = graphs.verdict(result), [table(readable(result))]
     elif isinstance(result, Comparison | GraphComparison):
         blocks = [table(readable(result)), items(result.reasons)]
-    elif isinstance(result, Sensitivity | Study):
-        blocks = [table(readable(result)), items(getattr(result, "failures", ()))]
+    elif isinstance(result, Sensitivity):
+        blocks = [text(result.verdict), table(readable(result))]
+    elif isinstance(result, Study):
+        blocks = [table(readable(result)), items(result.failures)]
     else:
         blocks = [text(result.summary())]
     blocks.append(items(getattr(result, "notes", ()), "Notes"))

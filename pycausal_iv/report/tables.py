@@ -36,7 +36,6 @@ HEADINGS = {
 }
 LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
-    | {sign: f"{{{sign}}}" for sign in "[]*"}  # after \\, these would start its arguments
     | {
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
@@ -121,7 +120,8 @@ def markdown(result: Presentable, name: str | None) -> str:
 def latex(result: Presentable, name: str | None) -> str:
     def line(row: list[str]) -> str:
         cells = (re.sub(r"-(?=-)", "-{}", text.translate(LATEX)) for text in row)
-        return " & ".join(cells) + r" \\"
+        # A row that opened with one of these would be read as an argument of the line before.
+        return re.sub(r"^\s*(?=[\[*])", "{}", " & ".join(cells)) + r" \\"
 
     grid = readable(result, name)
     columns = "".join("r" if numeric else "l" for numeric in grid.numeric)
