@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -159,7 +161,7 @@ def named_answer(
     method: str,
     level: float,
     assumptions: Iterable[str] = (),
-    candidates: Iterable[Candidate] | None = None,
+    candidates: Sequence[Candidate] | None = None,
 ) -> Effect:
     """Judge instruments that the user vouches for. `fit.z` has a column for each of their own."""
     owners = data.owners(data.instruments)
@@ -184,12 +186,15 @@ def named_answer(
     if not bounds.intervals:
         # The levels of a lone categorical instrument can contradict each other too.
         rivals = list(alone.values()) if len(alone) > 1 else fit.each()
+        listed = (
+            row.confidence_set for row in candidates if row.verdict == "named" and row.reduced_form
+        )
         return answer(
             data,
             status="ambiguous",
             reason="The instruments contradict each other: no one effect fits them all. Either "
             "some are invalid, or they move rows whose effects differ.",
-            confidence_set=union_of(rivals, level),
+            confidence_set=reduce(or_, listed if len(alone) > 1 else (), union_of(rivals, level)),
             assumptions=(AT_LEAST_ONE, *assumptions),
             **common,
         )

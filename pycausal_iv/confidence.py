@@ -56,10 +56,15 @@ class ConfidenceSet:
         return " or ".join(_interval(*ends) for ends in self.intervals) or "empty"
 
 
+def rounded(value: float) -> str:
+    """Four figures, but amounts such as incomes in full."""
+    return format(value, ".0f" if 1e3 <= abs(value) < 1e9 else ".4g")
+
+
 def _interval(low: float, high: float) -> str:
     opening = "(" if math.isinf(low) else "["
     closing = ")" if math.isinf(high) else "]"
-    return f"{opening}{low:.4g}, {high:.4g}{closing}"
+    return f"{opening}{rounded(low)}, {rounded(high)}{closing}"
 
 
 WHOLE_LINE = ConfidenceSet(((-math.inf, math.inf),))

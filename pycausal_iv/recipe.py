@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from inspect import signature
+from pathlib import PurePath
 from typing import Any
 
 VERSION = "0.1.0"
@@ -15,7 +16,7 @@ LINE = 80
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """`call` is a Python expression. `source` gives its `data`, if that came from a file."""
+    """`call` is a Python expression. `source` reads its inputs, if they came from files."""
 
     call: str
     seed: int | None
@@ -52,8 +53,8 @@ def _literal(value: Any, name: str) -> str:
         return name
     if hasattr(value, "tolist"):
         value = value.tolist()
-    if hasattr(value, "__fspath__"):
-        value = str(value)
+    if name == "path" and value is not None:
+        value = PurePath(value).name  # reports are passed on, and a folder may name its owner
     if value is None or isinstance(value, str | int | float | range):
         return repr(value)
     if isinstance(value, Mapping):

@@ -8,7 +8,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
-from pycausal_iv.confidence import WHOLE_LINE, ConfidenceSet
+from pycausal_iv.confidence import WHOLE_LINE, ConfidenceSet, rounded
 from pycausal_iv.presentation import Presentable
 from pycausal_iv.recipe import Recipe
 
@@ -87,7 +87,8 @@ class Effect(Presentable):
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
         """`estimate`, `candidates`, and any of the `probes`."""
-        candidates = self.candidates.reset_index(drop=True)
+        sets = [row.reduced_form and str(row.confidence_set) for row in self.candidate_rows]
+        candidates = self.candidates.reset_index(drop=True).assign(confidence_set=sets)
         return {"estimate": self.tidy(), "candidates": candidates} | self.probes
 
     @property
@@ -150,7 +151,7 @@ class Effect(Presentable):
 
     def summary(self) -> str:
         """The result in words, with its candidates and assumptions."""
-        number = f"{self.estimate:.4g} (standard error {self.std_error:.3g})"
+        number = f"{rounded(self.estimate)} (standard error {rounded(self.std_error)})"
         dropped = f" ({self.n_dropped:,} dropped)" if self.n_dropped else ""
         facts = {
             "Status": f"{self.status}. {self.reason}",

@@ -70,7 +70,7 @@ def test_an_ordered_categorical_sets_the_contrast(table):
 def test_spellings_are_merged(table):
     rng = np.random.default_rng(1)
     w = np.where(table.w, rng.choice(["Yes", "yes ", "Y"], 600), rng.choice(["No", "n", "0"], 600))
-    group = table.group.where(rng.random(600) < 0.5, " " + table.group.str.upper())
+    group = table.group.where(rng.random(600) < 0.5, " " + table.group.str.upper() + ".")
     assert same(fit(table.assign(w=w, group=group)), fit(table))
 
 

@@ -64,7 +64,17 @@ def test_leaving_an_instrument_out_makes_it_a_control():
 def test_a_placebo_holds_its_level_and_exposes_a_direct_path(assert_rate):
     p_values = [fit(trial(seed, 600), placebos="before").placebos.p_value[0] for seed in range(200)]
     assert_rate(np.array(p_values) < 0.1, 0.1)
-    assert "a placebo fails" in fit(trial(direct=0.3), placebos="before").reason
+    spoilt = fit(trial(direct=0.3), placebos="before")
+    assert (spoilt.status, spoilt.candidates.verdict["z"]) == ("no_instrument", "rejected")
+    assert "A placebo fails" in spoilt.reason
+
+
+def test_a_placebo_narrows_an_ambiguous_result():
+    data = trial(direct=1).drop(columns="sex")
+    before = civ.estimate_effect(data.drop(columns="before"), "w", "y")
+    after = civ.estimate_effect(data, "w", "y", placebos="before")
+    assert [[row.column for row in e.contenders] for e in (before, after)] == [["z", "z2"], ["z2"]]
+    assert (2 in before.confidence_set, 2 in after.confidence_set) == (True, False)
 
 
 def test_a_placebo_is_never_a_covariate_and_costs_no_rows():

@@ -77,6 +77,7 @@ REFUSED = {
     "repeated name": ("a,b,a \n1,2,3\n", "repeats 'a'"),
     "joined files": (CLEAN + CLEAN, "Line 5 repeats the header"),
     "total": (CLEAN + "Total,9,\n", "Line 5 is a 'Total' row"),
+    "mean": (CLEAN + "34,,Mean\n9,,SD\n", "Line 5 is a 'Mean' row"),
     "footnote": (CLEAN + "\nSource: registry\n", "Line 6 has 1 cell"),
     "short row": (CLEAN + "50,1.5\n", "Line 5 has 2 cell"),
     "shifted row": (CLEAN + "50,1,5,\n", "Line 5 has 4 cell"),

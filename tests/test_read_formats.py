@@ -68,6 +68,20 @@ def test_data_that_r_wrote(tmp_path, save):
     }
 
 
+def test_r_columns_that_are_not_plain_vectors(tmp_path):
+    in_r(
+        'd <- data.frame(arm = factor(0:2 %% 2, 0:1, c("Public", "Catholic")))\n'
+        'd$f <- addNA(c("a", NA, "a"))\n'
+        'd$z <- scale(1:3); d$id <- structure(c(1, 2, 3) * 2^-1074, class = "integer64")\n'
+        'd$k <- structure(c(5, -8, 6), na_range = c(-9, -1), class = "haven_labelled")\n'
+        'saveRDS(d, "d.rds")',
+        tmp_path,
+    )
+    read = civ.read_table(tmp_path / "d.rds")
+    assert (read.arm.min(), read.z.tolist(), read.id.tolist()) == ("Public", [-1, 0, 1], [1, 2, 3])
+    assert read.f.isna().tolist() == read.k.isna().tolist() == [False, True, False]
+
+
 def test_an_r_object_that_is_no_table_is_refused(tmp_path):
     in_r('saveRDS(list(a = 1), "list.rds")', tmp_path)
     with pytest.raises(civ.DataError, match="no data frame"):
@@ -107,6 +121,20 @@ def test_labels_that_explain_a_scale_leave_it_numeric(labelled, labels):
     assert civ.read_table(labelled({"x": labels}, x=score)).x.tolist() == score.tolist()
 
 
+@pytest.mark.parametrize(
+    ("codes", "labels"),
+    [
+        ([1, 2, 3, 4, 5, 6], {1: "disagree", 5: "agree", 6: "weiß nicht"}),
+        ([-1, 0, 1, 2, 3, 4], {-1: "Refused", 4: "4 or more"}),
+        ([-1, 0, 1, 2, 3, 4], {-1: "-1. verweigert"}),
+        ([10, 20, 30, 40, 50, 99], {99: "99 verweigert"}),
+    ],
+)
+def test_labels_that_only_look_like_a_scale(labelled, codes, labels):
+    read = civ.read_table(labelled({"x": labels}, x=np.resize(codes, 600)))
+    assert set(labels.values()) < set(read.x)
+
+
 @pytest.fixture
 def workbook(tmp_path):
     def write(**sheets):
@@ -124,7 +152,12 @@ def workbook(tmp_path):
 def test_a_sheet_as_people_lay_it_out(workbook):
     rows = [["Trial"], [], [" dose", "typed", "âge"], [1.234, "0,5", 30], [], ["NA", "1,234", 41]]
     expected = pd.DataFrame({"dose": [1.234, np.nan], "typed": [0.5, 1.234], "âge": [30, 41]})
-    assert_frame_equal(civ.read_table(workbook(data=rows)), expected)
+    assert_frame_equal(civ.read_table(workbook(notes=[["Read me"]], data=rows)), expected)
+
+
+def test_stored_numbers_are_never_taken_for_thousands(workbook):
+    read = civ.read_table(workbook(data=[["a", "b"], [1.234, "1,5"], ["950", 2]]))
+    assert read.to_dict("list") == {"a": [1.234, 950], "b": [1.5, 2]}
 
 
 def test_a_cell_merged_down_a_column_fills_it(workbook):

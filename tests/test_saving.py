@@ -96,7 +96,7 @@ def test_files_of_every_version_give_the_numbers_that_they_gave(file):
     expected = json.loads(file.with_name("expected.json").read_text())[file.stem]
     loaded = civ.load(file)
     assert numbers(loaded) == pytest.approx(expected, rel=1e-3, abs=1e-4)
-    assert "<p" in loaded._repr_html_()
+    assert "Reproducing this" in loaded.to_html()
 
 
 def rewritten(path, **changes):

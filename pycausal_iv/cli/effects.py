@@ -36,7 +36,7 @@ def estimate(
 
     with errors_exit():
         output.check(data.file)
-        output.show(sourced(computed(work, scheduler), data))
+        output.show(sourced(computed(work, scheduler), data=data))
 
 
 def compare(
@@ -69,4 +69,4 @@ def compare(
 
     with errors_exit():
         output.check(data.file)
-        output.show(sourced(computed(work, scheduler), data))
+        output.show(sourced(computed(work, scheduler), data=data))

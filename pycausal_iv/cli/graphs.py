@@ -39,7 +39,7 @@ def discover(
         if output.as_json + dot + dagitty > 1:
             raise civ.DataError("Choose one of --json, --dot and --dagitty.")
         output.check(data.file)
-        graph = sourced(computed(work, scheduler), data)
+        graph = sourced(computed(work, scheduler), data=data)
         text = (
             graph.to_dot() if dot else graph.to_dagitty() if dagitty else graph.summary(edges=None)
         )
@@ -60,11 +60,12 @@ def compare_graphs(
     output: Output,
 ) -> None:
     """Learn a graph by several methods, and score each against the truth if you have one."""
+    edges = None if truth is None else Source(truth, encoding=data.encoding)
 
     def work() -> object:
         return civ.compare_graphs(
             data.read(),
-            None if truth is None else civ.read_table(truth, encoding=data.encoding),
+            edges and edges.read(),
             methods=method or None,
             options=options.settings_by_method(setting),
             **knowledge.keywords(),
@@ -75,4 +76,4 @@ def compare_graphs(
 
     with errors_exit():
         output.check(data.file, truth)
-        output.show(sourced(computed(work, scheduler), data))
+        output.show(sourced(computed(work, scheduler), data=data, truth=edges))

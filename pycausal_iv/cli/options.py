@@ -54,8 +54,7 @@ class Source:
 
     @property
     def code(self) -> str:
-        """It names no folder, since reports are passed on."""
-        return written("civ.read_table", {"path": self.file.name} | self._given)
+        return written("civ.read_table", {"path": self.file} | self._given)
 
 
 @dataclass(frozen=True)

@@ -62,10 +62,12 @@ def report(
                 "For an effect, give both --treatment and --outcome, and no option of graphs such "
                 "as --column. For a graph, give neither, and no option such as --instrument."
             )
-        return sourced(result, data).to_html(beside=beside)
+        return sourced(result, data=data).to_html(beside=beside)
 
     with errors_exit():
         require_output(output, data.file)
+        if output.suffix.lower() not in (".html", ".htm"):
+            raise civ.DataError(f"The report is a web page, so end {str(output)!r} with .html.")
         text = computed(page, scheduler)
         typer.echo(write_text(text, output))
 
@@ -87,7 +89,12 @@ def _effects(
         taken = {*placebos, *(roles[key] for key in ("treatment", "outcome", "cluster", "weights"))}
         covariates = [name for name in table if name not in taken]
     roles = roles | {"instruments": instruments or None, "covariates": covariates}
-    methods = methods or (WITH_INSTRUMENTS if instruments else WITHOUT_INSTRUMENTS)
+    if not methods:
+        methods = WITH_INSTRUMENTS if instruments else WITHOUT_INSTRUMENTS
+        unused, settings = set(WITH_INSTRUMENTS) - set(methods), running["options"] or {}
+        running = running | {
+            "options": {m: x for m, x in settings.items() if m not in unused} or None
+        }
     with warnings.catch_warnings(action="ignore", category=civ.DataWarning):  # said already
         return effect, civ.compare(table, **roles, methods=methods, **running)
 

@@ -53,9 +53,10 @@ def computed(work: Callable[[], Any], scheduler: str | None) -> Any:
         os._exit(INTERRUPTED)
 
 
-def sourced(result: Any, source: Source) -> Any:
-    """Let the result's code start from the file."""
-    return replace(result, recipe=replace(result.recipe, source=source.code))
+def sourced(result: Any, **files: Source | None) -> Any:
+    """Let the result's code start from the files, each under its variable's name."""
+    source = "\n".join(f"{name} = {file.code}" for name, file in files.items() if file)
+    return replace(result, recipe=replace(result.recipe, source=source))
 
 
 def require_output(path: Path, *inputs: Path | None) -> None:
@@ -71,7 +72,11 @@ class Output:
 
     def check(self, *inputs: Path | None) -> None:
         if self.save:
+            from pycausal_iv.saving.archive import is_saved
+
             require_output(self.save, *inputs)
+            if destination(self.save).exists() and not is_saved(self.save):
+                raise civ.DataError(f"{str(self.save)!r} is not a saved result, and would be lost.")
 
     def show(self, result: Any, text: str | None = None) -> None:
         """Print first, so that a full disk does not cost the answer."""

@@ -17,10 +17,12 @@ NUMBERS = [
     *("n_valid", "valid_listed", "invalid_used", "seconds"),
 ]
 ANSWERS = ["supported", "unchecked"]
-SHOWN = [
-    *("design", "n", "method", "draws", "supported", "ambiguous", "wrong", "coverage", "error"),
-    *("width", "seconds"),
-]
+
+
+def main_columns(table: pd.DataFrame) -> pd.DataFrame:
+    """Of a study's table, without the statuses that never occurred."""
+    unseen = [name for name in (*get_args(Status), "no_result") if not table[name].any()]
+    return table.drop(columns=[*unseen, "error_sd", "bias", "rmse"])
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -83,5 +85,7 @@ class Study(Presentable):
 
     def summary(self) -> str:
         """The main columns of `table`, and the failures."""
-        text = self.table[SHOWN].to_string(index=False, float_format="{:.3g}".format, na_rep="-")
+        text = main_columns(self.table).to_string(
+            index=False, float_format="{:.3g}".format, na_rep="-"
+        )
         return "\n".join([text, *self.failures])

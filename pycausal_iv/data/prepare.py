@@ -23,10 +23,10 @@ from pycausal_iv.inference.sample import Array, Mask
 def prepare(data: Any, **names: Any) -> Dataset:
     """Check and encode `data`. `names` are the roles that `assign_roles` takes."""
     table = to_pandas(data)
+    roles = assign_roles(table, **names)
+    require_rows(len(table), 0)
+    require_coefficients(len(table), len(roles.covariates))
     frame = table.reset_index(drop=True)
-    roles = assign_roles(frame, **names)
-    require_rows(len(frame), 0)
-    require_coefficients(len(frame), len(roles.covariates))
     used = [roles.treatment, roles.outcome, *roles.covariates]
     used += [] if roles.weights is None else [roles.weights]
     series = {name: clean(frame[name]) for name in used}

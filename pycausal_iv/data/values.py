@@ -1,6 +1,7 @@
 """Read one column's values as numbers or as labels, the way its author meant them."""
 
 import re
+import unicodedata
 from collections.abc import Hashable, Sequence
 
 import numpy as np
@@ -19,6 +20,8 @@ BASELINES = NO | {
 }
 EXPOSED = YES | {"treated", "treatment", "active", "exposed", "case", "present", "positive"}
 NEGATION = re.compile(r"(not?[\s_-]|non)")
+FULL_STOP = re.compile(r"(?<=[^\W\d])\.$")
+NUMBERING = re.compile(r"^\[?-?\d+[.:)=\]]\s+")  # as in "1. Yes"
 GENOTYPE = re.compile(r"(([a-z])/?\2)+")  # case tells AA, Aa and aa apart
 DRESSED_NUMBER = r"[-+\u2212]?[$€£¥]? ?[-+]?\d[\d., ]*[%$€£]?"
 DATES = ("date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period")
@@ -55,7 +58,7 @@ def _from_labels(series: pd.Series) -> pd.Series:
             f"{series.name!r} holds lists or other nested values. Give each its own column."
         ) from None
     labels = pd.Series([" ".join(str(label).split()) for label in found], dtype=object)
-    keys = labels.str.casefold()
+    keys = labels.map(_folded).astype(object)
     if not declared:
         numbers = pd.to_numeric(labels, errors="coerce").to_numpy(float)
         words = np.isnan(numbers) & ~keys.isin(MISSING_NUMBERS | {""}).to_numpy()
@@ -83,12 +86,17 @@ def _from_labels(series: pd.Series) -> pd.Series:
     return pd.Series(tidy, name=series.name)
 
 
+def _folded(label: str) -> str:
+    """Without case, full-width letters or a full stop after the last word."""
+    return FULL_STOP.sub("", unicodedata.normalize("NFKC", label).casefold())
+
+
 def _is_yes_no(keys: pd.Series) -> bool:
     return bool(keys.isin(YES | NO | {""}).all())
 
 
 def _unify(labels: pd.Series, keys: pd.Series) -> pd.Series:
-    """Give one spelling to labels that differ only in case, or in their way of saying yes."""
+    """Give one spelling to labels that differ only in form, or in their way of saying yes."""
     if _is_yes_no(keys):
         keys = keys.isin(YES).mask(keys == "")
     elif keys.nunique() == 1 or all(GENOTYPE.fullmatch(key) for key in keys if key):
@@ -98,7 +106,7 @@ def _unify(labels: pd.Series, keys: pd.Series) -> pd.Series:
 
 def label_key(label: str) -> str:
     """What a label has in common with its other spellings."""
-    key = label.casefold().removesuffix(".0")
+    key = _folded(label).removesuffix(".0")
     return "yes" if key in YES else "no" if key in NO else key
 
 
@@ -106,7 +114,7 @@ def baseline_first(labels: Sequence[Hashable], *, ordered: bool) -> list[Hashabl
     """Order two labels as (no, yes): by their meaning, a declared order, or else the alphabet."""
 
     def rank(label: Hashable) -> tuple[int, float, str]:
-        key = str(label).casefold()
+        key = NUMBERING.sub("", str(label)).casefold()
         meaning = -1 if key in BASELINES or NEGATION.match(key) else int(key in EXPOSED)
         place = labels.index(label) if ordered else pd.to_numeric(key, errors="coerce")
         return meaning, float(np.nan_to_num(place)), key

@@ -18,6 +18,7 @@ from pycausal_iv.errors import DataError, quoted
 
 SAMPLE_ROWS = 200
 BATCH_ROWS = 500
+SUMMARY_ROWS = 6  # at the end of a table, where totals and means would stand
 NO_ROWS = "The file has no rows of data. Export the table again."
 MISSING = (
     *("", ".", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "#NULL!"),
@@ -122,9 +123,14 @@ def named_cells(header: list[str], columns: list[pa.Array], lines: Sequence[int]
     """Name the columns and mark missing values, refusing rows that are not observations."""
     if (row := first_row_of(header, columns)) >= 0:
         raise DataError(f"Line {lines[row]} repeats the header. Delete it.")
-    label = columns[0][-1].as_py()
-    if SUMMARY.fullmatch(label) and pc.index(columns[0], label).as_py() == len(lines) - 1:
-        raise DataError(f"Line {lines[-1]} is a {label!r} row, not an observation. Delete it.")
+    end = max(len(lines) - SUMMARY_ROWS, 0)
+    for column in columns:
+        for row, label in enumerate(last := column[end:].to_pylist(), end):
+            alone = SUMMARY.fullmatch(label) and last.count(label) == 1
+            if alone and pc.index(column, label).as_py() == row:
+                raise DataError(
+                    f"Line {lines[row]} is a {label!r} row, not an observation. Delete it."
+                )
 
     names = []
     kept: dict[int, pa.Array] = {}

@@ -7,6 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pycausal_iv.data.values import NUMBERING
+
+Read = tuple[pd.DataFrame, Mapping[str, Mapping[Any, str]]]  # labels by column, then by code
+
+NO_ANSWER = re.compile(r"refus|declin|know|missing|answer|applic|skip|\b(dk|n/?a)\b", re.IGNORECASE)
+
 
 def with_labels(values: pd.Series, labels: Mapping[Any, str]) -> pd.Series:
     """Categories if every value has a label, and numbers if the labels only explain a scale.
@@ -26,10 +32,16 @@ def with_labels(values: pd.Series, labels: Mapping[Any, str]) -> pd.Series:
 
 
 def _explain_a_scale(present: list[Any], used: Mapping[Any, str]) -> bool:
-    """Each repeats its number, as in "89 or older", or they name both ends of even steps."""
-    if any(isinstance(code, str) for code in present):
+    """They name the two ends of even steps, or are limits such as "89 or older"."""
+    if any(isinstance(code, str) or NO_ANSWER.search(used.get(code, "")) for code in present):
         return False
-    if all(f"{code:g}" in re.findall(r"-?\d+(?:\.\d+)?", label) for code, label in used.items()):
-        return len(used) < len(present) or all(label == f"{c:g}" for c, label in used.items())
-    ends = present[0] in used and present[-1] in used
-    return len(used) < len(present) and ends and bool((np.diff(present) == 1).all())
+    if len(used) == len(present):
+        return all(label == f"{code:g}" for code, label in used.items())
+    steps, ends = np.diff(present), {present[0], present[-1]}
+    if ends <= set(used) <= {*ends, np.mean(list(ends))} and (steps == 1).all():
+        return True
+    usual = np.diff([code for code in present if code not in used]).max(initial=1)
+    return steps.max() <= usual and all(
+        f"{code:g}" in re.findall(r"-?\d+(?:\.\d+)?", NUMBERING.sub("", label))
+        for code, label in used.items()
+    )

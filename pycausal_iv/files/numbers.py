@@ -1,7 +1,5 @@
 """Turn columns of text cells into numbers, guessing nothing about the decimal mark."""
 
-from collections.abc import Collection
-
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,19 +12,15 @@ CURRENCIES = "$€£¥"
 ACCOUNTING = rf"^\([{CURRENCIES}]?\d[\d.,]*\)$|^\d[\d.,]*-$"  # (2.75) and 2.75-
 
 
-def typed_frame(
-    cells: Cells, *, decimal: str | None, commas: bool = False, stored: Collection[str] = ()
-) -> pd.DataFrame:
+def typed_frame(cells: Cells, *, decimal: str | None, commas: bool = False) -> pd.DataFrame:
     """Make each column numeric if all of its values are numbers, and leave it as text if not.
 
-    `commas` says that they separate the columns. `stored` columns were numbers in the file.
+    `commas` says that they separate the columns.
     """
     columns = {name: cells.table[name] for name in cells.table.column_names}
     bare, proven = {}, set()
     for name, column in columns.items():
-        if name in stored:
-            columns[name] = _to_numbers(column, ".")
-        elif (numbers := _plain_numbers(column, decimal)) is not None:
+        if (numbers := _plain_numbers(column, decimal)) is not None:
             columns[name] = numbers
             proven |= {"."} if numbers.type == pa.float64() else set()
         else:

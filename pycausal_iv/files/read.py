@@ -29,7 +29,7 @@ def read_table(
         delimiter: One character, or "tab". By default it is worked out from the file.
         decimal: "." or ",". By default it is worked out from the file.
         encoding: Of text. By default UTF-8, or what a Stata, SPSS, SAS or R file declares.
-        sheet: A sheet's name, or its number from 1. Needed if several hold something.
+        sheet: A sheet's name, or its number from 1. Needed if several hold tables.
         codes: Columns with value labels to read as their numbers.
     """
     if delimiter in ("tab", r"\t"):

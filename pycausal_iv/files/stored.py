@@ -1,22 +1,18 @@
 """Read the formats that store each column's type."""
 
-import warnings
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
 from pycausal_iv.data.frames import require_columns
 from pycausal_iv.data.limits import require_cells
-from pycausal_iv.errors import DataError, quoted
+from pycausal_iv.errors import DataError
 from pycausal_iv.files.cells import plain_text, require_distinct
-from pycausal_iv.files.labels import with_labels
-
-Labels = Mapping[str, Mapping[Any, str]]  # by column, and then by code
-Read = tuple[pd.DataFrame, Labels]
+from pycausal_iv.files.labels import Read, with_labels
+from pycausal_iv.files.r_data import read_r_data
 
 
 def read_stored(file: Path, *, encoding: str | None, codes: tuple[Hashable, ...]) -> pd.DataFrame:
@@ -82,53 +78,6 @@ def _readstat(function: str, file: Path, encoding: str | None) -> Read:
     return frame.infer_objects(), facts.variable_value_labels
 
 
-def _r(file: Path, encoding: str | None) -> Read:
-    import rdata
-
-    def times(unit: str, values: Any, attributes: Any) -> Any:
-        return pd.to_datetime(pd.Series(values, dtype=float), unit=unit).array
-
-    def table(columns: Any, attributes: Any) -> pd.DataFrame:
-        for name, values in columns.items():
-            if isinstance(values, _Labelled):
-                columns[name], labels[name] = values.codes, values.labels
-        return known["data.frame"](columns, attributes)
-
-    known, labels = rdata.conversion.DEFAULT_CLASS_MAP, dict[str, Any]()
-    own: dict[Any, Any] = {
-        "data.frame": table,
-        "haven_labelled": _Labelled,
-        "Date": partial(times, "D"),
-        "POSIXct": partial(times, "s"),
-    }
-    read = rdata.read_rds if file.suffix.lower() == ".rds" else rdata.read_rda
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Missing constructor")  # as for a tibble's classes
-        found = read(
-            file,
-            constructor_dict={**known, **own},
-            default_encoding=encoding or "utf-8",
-            expand_altrep=True,
-        )
-    objects = found if read is rdata.read_rda else {"": found}
-    tables = {str(name): x for name, x in objects.items() if isinstance(x, pd.DataFrame)}
-    if len(tables) != 1:
-        raise DataError(
-            f"It holds {f'the data frames {quoted(tables)}' if tables else 'no data frame'}. In R, "
-            "write one with saveRDS(as.data.frame(x), 'x.rds')."
-        )
-    return next(iter(tables.values())), labels
-
-
-class _Labelled:
-    """A column that R's haven read from Stata or SPSS."""
-
-    def __init__(self, values: Any, attributes: Mapping[str, Any]) -> None:
-        self.codes = pd.Series(values).mask(lambda x: x.isin(attributes.get("na_values", ()))).array
-        named = attributes.get("labels")
-        self.labels = {} if named is None else {v: k for k, v in named.to_series().items()}
-
-
 READERS: dict[str, tuple[str, Callable[[Path, str | None], Read]]] = {
     **dict.fromkeys((".parquet", ".pq"), ("Parquet", _parquet)),
     **dict.fromkeys((".feather", ".arrow"), ("Feather", _feather)),
@@ -136,5 +85,5 @@ READERS: dict[str, tuple[str, Callable[[Path, str | None], Read]]] = {
     **dict.fromkeys((".sav", ".zsav"), ("SPSS data", partial(_readstat, "read_sav"))),
     ".sas7bdat": ("SAS data", partial(_readstat, "read_sas7bdat")),
     ".xpt": ("SAS transport data", partial(_readstat, "read_xport")),
-    **dict.fromkeys((".rds", ".rda", ".rdata"), ("R data", _r)),
+    **dict.fromkeys((".rds", ".rda", ".rdata"), ("R data", read_r_data)),
 }

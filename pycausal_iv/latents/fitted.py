@@ -76,7 +76,11 @@ class FittedGraph:
             estimate, error, _ = max(found, key=lambda answer: answer.error)
             reason = "It is read from the learnt graph, whose directions nothing else checks."
             if estimate == 0:
-                reason = f"The graph has no directed path from {cause!r} to {outcome!r}."
+                reason = (
+                    f"The graph has no directed path from {cause!r} to {outcome!r}. That rests on "
+                    "its learnt directions, which the set does not doubt. If you know that "
+                    f"{outcome!r} comes later, forbid its edge to {cause!r} or make it a sink."
+                )
         scale = self.data.scales[a]
         contrast = "per unit"
         if scale.labels:

@@ -13,7 +13,7 @@ from pycausal_iv.data.frames import Names, as_tuple, require_columns
 from pycausal_iv.graph import LINKS, Graph
 from pycausal_iv.inference.sample import Array
 from pycausal_iv.plots.layout import POINTS, place
-from pycausal_iv.plots.style import BLUE, INK, ORANGE, WIDTH, axis, label, shortened
+from pycausal_iv.plots.style import BLUE, INK, MAX_LABEL, ORANGE, WIDTH, axis, label, told_apart
 
 FONT, MARK = 10.0, 7.0  # in points
 MAX_INCHES = 24
@@ -38,7 +38,8 @@ def graph(result: Graph, ax: Axes | None = None, *, around: Names = None) -> Axe
     if len(latents) * len(confounded) <= MAX_LATENT_EDGES:
         links += [(u, "->", name) for u in latents for name in names if name in confounded]
     nodes = {name: i for i, name in enumerate([*names, *latents])}
-    sizes = np.array([(16 + 0.66 * FONT * len(shortened(name, 16)), 2 * FONT) for name in nodes])
+    texts = dict(zip(nodes, told_apart(list(nodes), 16), strict=True))
+    sizes = np.array([(16 + 0.66 * FONT * len(text), 2 * FONT) for text in texts.values()])
     placed = place(sizes, [(nodes[a], nodes[b]) for a, _, b in links])
 
     size = placed.size + 8
@@ -58,11 +59,13 @@ def graph(result: Graph, ax: Axes | None = None, *, around: Names = None) -> Axe
         face = TINT if name in confounded else "white"
         colour, dash, weight = (ORANGE, "--", 1.6) if name in latents else (INK, "-", 0.6)
         marks.append(Ellipse((x, y), across, down, fc=face, ec=colour, ls=dash, lw=weight * zoom))
-        ax.text(x, y, label(name, 16), ha="center", va="center_baseline", size=FONT * zoom)
+        ax.text(
+            x, y, label(texts[name], MAX_LABEL), ha="center", va="center_baseline", size=FONT * zoom
+        )
     ax.add_collection(PatchCollection([*lines, *marks], match_original=True))
     xlim, ylim = (placed.size / 2 + np.outer([-1, 1], _room(ax) / zoom / 2)).T
     ax.set(xlim=xlim, ylim=ylim, aspect="equal", xticks=[], yticks=[], frame_on=False)
-    ax.set_xlabel(_key(result, len(names), bool(latents)), loc="left", size=9)
+    ax.set_xlabel(_key(result, len(names), bool(latents)), loc="left", size=min(max(9, width), 12))
     return ax
 
 

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from pycausal_iv.confidence import ConfidenceSet
 from pycausal_iv.errors import DataError, require_choice
-from pycausal_iv.plots.style import GREY, axis, effect_label, label, legend, look
+from pycausal_iv.plots.style import GREY, axis, effect_label, labels, legend, look
 from pycausal_iv.results import PLAUSIBLE, Effect
 
 MAX_CANDIDATES = 15
@@ -36,8 +36,10 @@ def forest(results: Any, ax: Axes | None = None, *, scale: str | None = None) ->
     scales = list(dict.fromkeys(effect.scale for _, effect in effects))
     scale = scale or scales[0]
     require_choice("scale", scale, scales)
+    if len({effect.level for _, effect in effects}) > 1:
+        raise DataError("The sets have different levels. Fit them all at one, to compare them.")
     shown = [(name, effect) for name, effect in effects if effect.scale == scale]
-    lines = [Line(label(name), e.status, e.estimate, e.confidence_set) for name, e in shown]
+    lines = [Line(str(name), e.status, e.estimate, e.confidence_set) for name, e in shown]
     if isinstance(results, Effect) and scale == "difference":
         lines += _alone(results)
 
@@ -52,7 +54,7 @@ def forest(results: Any, ax: Axes | None = None, *, scale: str | None = None) ->
             marks[line.status] = mark
     ax.axvline(0, color=GREY, linewidth=0.8, zorder=0)
     ax.set(xlim=(low, high), ylim=(len(lines) - 0.4, -0.7))
-    ax.set_yticks(range(len(lines)), [line.name for line in lines])
+    ax.set_yticks(range(len(lines)), labels([line.name for line in lines]))
     first, more = shown[0][1], " (other scales left out)" * (len(scales) > 1)
     ax.set_xlabel(f"{effect_label(first)}\n{100 * first.level:g}% sets for the {scale}{more}")
     legend(ax, [(mark, status) for status, mark in marks.items()])
@@ -72,7 +74,7 @@ def _alone(effect: Effect) -> list[Line]:
         return []
     rows.sort(key=lambda row: -row.strength)
     return [
-        Line(f"{label(row.column, 18)} alone", row.verdict, row.effect, row.confidence_set)
+        Line(f"{row.column} alone", row.verdict, row.effect, row.confidence_set)
         for row in rows[:MAX_CANDIDATES]
     ]
 
@@ -87,7 +89,7 @@ def view(estimates: Sequence[float], sets: Sequence[ConfidenceSet]) -> tuple[flo
     if not len(points):
         return -1.0, 1.0
     span = np.ptp(points) or abs(points[0]) or 1.0
-    if np.abs(points).min() < span:
+    if np.abs(points).min() <= span:
         points = np.append(points, 0)
     margin = 0.08 * (np.ptp(points) or span)
     return float(points.min() - margin), float(points.max() + margin)

@@ -27,6 +27,7 @@ from pycausal_iv.results import PLAUSIBLE, Candidate, Effect
 MAX_LABELS = 14
 MAX_CURVES = 6
 LEAST_STRENGTH = 1.0
+CROWDING = 25  # times the plausible effects; a wider range is drawn on a compressed scale
 
 
 def candidates(effect: Effect, ax: Axes | None = None) -> Axes:
@@ -37,7 +38,12 @@ def candidates(effect: Effect, ax: Axes | None = None) -> Axes:
     tested.sort(key=lambda row: (row.verdict not in PLAUSIBLE, -row.strength))
     relevant = [row for row in tested if row.verdict != "irrelevant"] or tested[:3]
     low, high = view([row.effect for row in relevant], [row.confidence_set for row in relevant])
-    rows = [row for row in tested if low < row.effect < high and row.strength >= LEAST_STRENGTH]
+    plausible = [row for row in tested if row.verdict in PLAUSIBLE]
+    rows = plausible + [
+        row
+        for row in tested[len(plausible) :]
+        if low < row.effect < high and row.strength >= LEAST_STRENGTH
+    ]
 
     ax, marks = axis(ax, 3.9), {}
     for row in rows:
@@ -49,7 +55,13 @@ def candidates(effect: Effect, ax: Axes | None = None) -> Axes:
     strengths = [WEAK_F, *(row.strength for row in rows)]
     ax.axvline(WEAK_F, color=GREY, linestyle=":", linewidth=0.8)
     ax.set(xscale="log", xlim=(min(strengths) / 1.5, 4 * max(strengths)), ylim=(low, high))
-    ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    near = view([row.effect for row in plausible], [row.confidence_set for row in plausible])
+    if plausible and high - low > CROWDING * (reach := max(map(abs, near))):
+        ax.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(reach)), linscale=2)
+        implied = [1.5 * row.effect for row in rows]
+        ax.set_ylim(min(near[0], *implied), max(near[1], *implied))
+        ax.yaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
+    ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
     ax.xaxis.set_minor_formatter(NullFormatter())
     hidden = len(tested) - len(rows)
     more = f"; {hidden} weaker off the scale" if hidden else ""

@@ -6,7 +6,7 @@ from matplotlib.ticker import MaxNLocator
 
 from pycausal_iv.errors import DataError
 from pycausal_iv.graph import Graph
-from pycausal_iv.plots.style import BLUE, GREY, INK, axis, heading, label, legend
+from pycausal_iv.plots.style import BLUE, GREY, INK, axis, heading, label, labels, legend
 
 MAX_ROWS = 30
 SPARE_COMPONENTS = 10
@@ -23,7 +23,7 @@ def loadings(graph: Graph, ax: Axes | None = None, *, most: int = MAX_ROWS) -> A
     size = float(shown.abs().max(axis=None)) or 1.0
     ax = axis(ax, max(1.0 + 0.19 * len(shown), 2.4))
     cells = ax.pcolormesh(shown.to_numpy(), cmap="PuOr_r", vmin=-size, vmax=size)
-    ax.set_yticks(np.arange(len(shown)) + 0.5, map(label, shown.index), fontsize=9)
+    ax.set_yticks(np.arange(len(shown)) + 0.5, labels(list(shown.index)), fontsize=9)
     ax.set_xticks(np.arange(graph.n_latents) + 0.5, map(label, graph.latents.columns))
     ax.invert_yaxis()
     if graph.n_latents <= 6:

@@ -12,6 +12,7 @@ POINTS = 72  # in an inch
 LAYERED_NODES = 30
 LAYERED_EDGES = 60
 SPRUNG_NODES = 400
+ROUTED_EDGES = 400  # that bend round other nodes
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,11 @@ def place(sizes: Array, edges: Sequence[tuple[int, int]]) -> Placed:
     layered = len(sizes) <= LAYERED_NODES and len(edges) <= LAYERED_EDGES
     graph = pygraphviz.AGraph(directed=True, strict=False)
     graph.graph_attr.update(
-        nodesep=0.25, ranksep=0.45, overlap="prism", overlap_scaling=1, sep="+8", pack=12
+        nodesep=0.25, ranksep=0.45, overlap="vpsc", sep="+10", esep="+3", pack=12
     )
+    graph.graph_attr["splines"] = "true" if len(edges) <= ROUTED_EDGES else "false"
     graph.node_attr.update(label="", fixedsize=True)
-    graph.edge_attr.update(dir="none", len=1.1)
+    graph.edge_attr.update(dir="none", len=1.3)
     for node, (width, height) in enumerate(sizes / POINTS):
         graph.add_node(node, width=width, height=height)
     graph.add_edges_from(edges)

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from pycausal_iv.errors import DataError
-from pycausal_iv.plots.style import BLUE, INK, ORANGE, axis, label, legend
+from pycausal_iv.plots.style import BLUE, INK, ORANGE, axis, labels, legend
 from pycausal_iv.results import Effect
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ def reads(model: "DIVVAE", ax: Axes | None = None) -> Axes:
         shares[:MAX_BARS].sort_values("Z", ascending=False, kind="stable"),
         shares[MAX_BARS:],
     )
-    names, values = list(map(label, shown.column)), shown[["Z", "C"]].to_numpy()
+    names, values = labels(list(shown.column)), shown[["Z", "C"]].to_numpy()
     if len(rest):
         names.append(f"{len(rest)} others")
         values = np.vstack([values, rest[["Z", "C"]].sum()])

@@ -11,6 +11,7 @@ PINK, SKY, GREY, INK = "#CC79A7", "#56B4E9", "#8A8A8A", "#222222"
 SERIES = (BLUE, ORANGE, GREEN, RED, PINK, SKY, INK)
 DASHES = ("-", "--", "-.", ":")
 WIDTH = 5.6  # inches, at which the text can still be read on a phone
+MAX_LABEL = 60
 LOOKS = {
     **dict.fromkeys(("supported", "instrument", "named"), (BLUE, "o")),
     **dict.fromkeys(("ambiguous", "rival", "unproven"), (ORANGE, "D")),
@@ -51,14 +52,27 @@ def label(name: object, most: int = 24) -> str:
     return shortened(name, most).replace("$", r"\$")
 
 
+def told_apart(names: Sequence[object], most: int = 24) -> list[str]:
+    """Shortened no further than keeps them distinct."""
+    for length in range(most, MAX_LABEL, 4):
+        if len(set(texts := [shortened(name, length) for name in names])) == len(set(names)):
+            break
+    return texts
+
+
+def labels(names: Sequence[object], most: int = 24) -> list[str]:
+    return [label(text, MAX_LABEL) for text in told_apart(names, most)]
+
+
 def legend(ax: Axes, entries: Sequence[tuple[Any, str]], columns: int = 3) -> None:
     """Above the plot, where it hides nothing."""
     if entries:
+        longest = max(len(text) for _, text in entries)
         ax.legend(
             *zip(*entries, strict=True),
             loc="lower left",
             bbox_to_anchor=(0, 1),
-            ncols=columns,
+            ncols=columns if longest < 16 else 2,
             frameon=False,
             fontsize=9,
             borderaxespad=0.2,
@@ -68,7 +82,9 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, str]], columns: int = 3) -> No
 
 
 def effect_label(effect: Any) -> str:
-    return f"Effect of {label(effect.treatment, 18)} on {label(effect.outcome, 18)}"
+    cause, outcome = labels([effect.treatment, effect.outcome], 18)
+    gap = "\n" if len(cause + outcome) > 24 else " "
+    return f"Effect of {cause}{gap}on {outcome}"
 
 
 def heading(ax: Axes, text: str) -> None:

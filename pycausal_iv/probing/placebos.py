@@ -2,11 +2,14 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import reduce
+from operator import or_
 
 import numpy as np
 import pandas as pd
 
 from pycausal_iv.answers import fit_row
+from pycausal_iv.confidence import WHOLE_LINE
 from pycausal_iv.data.dataset import Dataset
 from pycausal_iv.data.prepare import as_variable
 from pycausal_iv.data.values import clean
@@ -42,11 +45,41 @@ def with_placebos(effect: Effect, data: Dataset, placebos: pd.DataFrame) -> Effe
             labels = {"placebo": name, "instruments": ", ".join(map(str, chosen))}
             numbers = fit_row(fit, effect.level) | {"p_value": fit.p_value(0.0)}
             rows.append(labels | {"n_rows": part.sample.n} | numbers)
-    table, reason = pd.DataFrame(rows), effect.reason
+    table = pd.DataFrame(rows)
     failed = table[table.p_value < ALARM_LEVEL / placebos.shape[1]]
-    for instruments, names in failed.groupby("instruments", sort=False).placebo:
-        reason += (
-            f" But a placebo fails: {instruments} is linked to {quoted(np.unique(names).tolist())}"
-            ", which the treatment cannot affect, so do not rely on it as an instrument."
-        )
-    return replace(effect, placebos=table, reason=reason)
+    effect = replace(effect, placebos=table)
+    return _without(effect, failed) if len(failed) else effect
+
+
+def _without(effect: Effect, failed: pd.DataFrame) -> Effect:
+    """Reject the instruments that moved a placebo, and with them what rested on them."""
+    finding = " ".join(
+        f"A placebo fails: {instruments} is linked to {quoted(dict.fromkeys(names))}, which the "
+        "treatment cannot affect."
+        for instruments, names in failed.groupby("instruments", sort=False).placebo
+    )
+    left = [row for row in effect.contenders if str(row.column) not in set(failed.instruments)]
+    suspects = {*effect.instruments, *(row.column for row in effect.contenders)}
+    rejected = suspects - {row.column for row in left}
+    rows = tuple(
+        replace(row, verdict="rejected", reason="A placebo fails.")
+        if row.column in rejected
+        else row
+        for row in effect.candidate_rows
+    )
+    if left:
+        bounds = reduce(or_, (row.confidence_set for row in left))
+        reason = f"{finding} That leaves {quoted(row.column for row in left)}, unconfirmed."
+        return replace(effect, reason=reason, confidence_set=bounds, candidate_rows=rows)
+    return replace(
+        effect,
+        status="no_instrument",
+        reason=f"{finding} Either that is no valid instrument, or the placebo belongs among the "
+        f"covariates. Without the placebos, the set would be {effect.confidence_set}.",
+        estimate=np.nan,
+        std_error=np.nan,
+        confidence_set=WHOLE_LINE,
+        instruments=(),
+        reduced_form=None,
+        candidate_rows=rows,
+    )

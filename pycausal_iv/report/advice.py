@@ -2,6 +2,7 @@
 
 import math
 
+from pycausal_iv.confidence import rounded
 from pycausal_iv.errors import counted, quoted
 from pycausal_iv.results import Candidate, Effect
 
@@ -11,7 +12,7 @@ LISTED = 5
 def verdict(effect: Effect) -> str:
     subject = f"effect of {effect.treatment} on {effect.outcome}"
     bounds = f"{100 * effect.level:g}% confidence set"
-    number = f"{effect.estimate:.4g} ({effect.contrast})"
+    number = f"{rounded(effect.estimate)} ({effect.contrast})"
     number += "" if effect.scale == "difference" else f", as a {effect.scale}"
     if effect.status == "supported":
         return f"The {subject} is about {number}, with a {bounds} of {effect.confidence_set}."
@@ -52,12 +53,12 @@ def next_steps(effect: Effect) -> list[str]:
     if (reach := effect.diagnostics.get("undetectable_bias", 0)) > abs(effect.estimate):
         steps.append(
             f"Here the tests screen out only gross violations: they would usually miss a bias of "
-            f"up to {reach:.3g}. So your own argument matters most."
+            f"up to {rounded(reach)}. So your own argument matters most."
         )
     if (direct := effect.sensitivity().direct_effect) > 0:
         steps.append(
             f"Judge whether one standard deviation of the instruments could move {effect.outcome} "
-            f"directly by {direct:.3g}, which would overturn the result. See Sensitivity."
+            f"directly by {rounded(direct)}, which would overturn the result. See Sensitivity."
         )
     return [*steps, "Report the confidence set together with the assumptions below."]
 
@@ -82,4 +83,4 @@ def _choices(effect: Effect) -> list[str]:
 
 def _implication(row: Candidate) -> str:
     bounds = "its set is unbounded" if math.isinf(row.confidence_set.width) else row.confidence_set
-    return f"If {row.column!r} is valid, the effect is about {row.effect:.4g}: {bounds}."
+    return f"If {row.column!r} is valid, the effect is about {rounded(row.effect)}: {bounds}."

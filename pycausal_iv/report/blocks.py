@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pycausal_iv.errors import DataError
-from pycausal_iv.recipe import Recipe
+from pycausal_iv.recipe import INPUTS, Recipe
 from pycausal_iv.report.tables import Grid
 
 OPEN_ROWS = 25
@@ -89,9 +89,9 @@ def reproduction(recipes: Mapping[str, Recipe | None], results: Iterable[Any] = 
         versions |= result.diagnostics.get("versions", {})
     lines = ["import pycausal_iv as civ", ""]
     if first.source:
-        lines.append(f"data = {first.source}")
-    elif "data=data" in first.call:
-        lines.append("# data is the table that was analysed.")
+        lines.append(first.source)
+    elif inputs := [name for name in INPUTS if f"{name}={name}" in first.call]:
+        lines.append(f"# Supply the same {' and '.join(inputs)} as before.")
     lines += [f"{name} = {recipe.call}" for name, recipe in known.items()]
     software = ", ".join(f"{name} {version}" for name, version in versions.items())
     seed = "" if first.seed is None else str(first.seed)

@@ -48,6 +48,8 @@ def effect_page(effect: Effect, beside: Comparison | None = None, model: Any = N
     for other in others.values():
         if (other.treatment, other.outcome) != (effect.treatment, effect.outcome):
             raise DataError("The comparison is of another treatment or outcome than the result.")
+        if other.level != effect.level:
+            raise DataError("The comparison's sets have another level than the result's.")
     is_among = any(other is effect for other in others.values())
     recipes = {
         "effect": None if is_among else effect.recipe,
@@ -57,7 +59,10 @@ def effect_page(effect: Effect, beside: Comparison | None = None, model: Any = N
         title=f"Effect of {effect.treatment} on {effect.outcome}",
         status=effect.status,
         verdict=advice.verdict(effect),
-        opening=[text(effect.reason), items(advice.next_steps(effect), "What to do next")],
+        opening=[
+            text(f"{effect.reason} What is estimated: {effect.estimand}"),
+            items(advice.next_steps(effect), "What to do next"),
+        ],
         sections=[
             _methods(None if is_among else effect, beside),
             _candidates(effect),
@@ -65,7 +70,7 @@ def effect_page(effect: Effect, beside: Comparison | None = None, model: Any = N
             _sensitivity(effect.sensitivity()),
             Section(
                 "Assumptions",
-                [text(f"What is estimated: {effect.estimand}"), items(effect.assumptions)],
+                [items(effect.assumptions)],
             ),
             rows_section(effect.n_rows, effect.n_dropped, effect.notes),
             reproduction(recipes, [effect, *others.values()]),
@@ -88,11 +93,17 @@ def comparison_page(comparison: Comparison) -> Page:
 
 
 def sensitivity_page(probe: Sensitivity) -> Page:
+    recipe = probe.effect.recipe
     return Page(
         title=f"Sensitivity of the effect of {probe.effect.treatment} on {probe.effect.outcome}",
         verdict=probe.verdict,
         opening=[],
-        sections=[_sensitivity(probe), reproduction({"effect": probe.effect.recipe})],
+        sections=[
+            _sensitivity(probe),
+            reproduction(
+                {"sensitivity": recipe and recipe.then(f".sensitivity(null={probe.null})")}
+            ),
+        ],
     )
 
 

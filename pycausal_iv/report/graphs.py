@@ -64,9 +64,7 @@ def graph_comparison_page(comparison: GraphComparison) -> Page:
 
 
 def verdict(graph: Graph) -> str:
-    edges = (
-        f"{counted(len(graph.edges), 'edge')}, {graph.edges.directed.sum():,} of known direction"
-    )
+    edges = f"{counted(len(graph.edges), 'edge')}, {graph.edges.directed.sum():,} of them directed"
     reached = counted(graph.columns.confounded.sum(), "column")
     hidden = "no hidden cause"
     if graph.is_ancestral:
@@ -77,12 +75,12 @@ def verdict(graph: Graph) -> str:
 
 
 def _next_steps(graph: Graph) -> list[str]:
-    few, open_ends = len(graph.columns) < FEW_COLUMNS, not graph.edges.directed.all()
+    few = len(graph.columns) < FEW_COLUMNS
     unsampled = len(graph.edges) and graph.edges.strength.isna().all()
     steps = {
         "Test each edge as a hypothesis: a confounder of a few columns looks like an edge.": True,
         "With so few columns, even strong hidden causes are easily missed.": few,
-        "Where a direction is open, add what you know as sinks or forbidden edges.": open_ends,
+        "Directions are less sure than edges. Add what you know as sinks or sources.": True,
         "Fit again with a bootstrap to see which edges are stable.": unsampled,
         "Compare the latents with batches, sites and dates to see what they are.": graph.n_latents,
     }

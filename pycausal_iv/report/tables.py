@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from pycausal_iv.atomic import PathName, write_text
-from pycausal_iv.comparison.study_tables import SHOWN
+from pycausal_iv.comparison.study_tables import main_columns
 from pycausal_iv.errors import require_choice
 from pycausal_iv.presentation import Presentable
 
@@ -96,8 +96,11 @@ def readable(result: Presentable, name: str | None = None) -> Grid:
     if name == "edges" and "methods" in result.tables:
         return Grid.of(table, own_headings=True)
     if name == "study":
-        return Grid.of(table[SHOWN])
-    skipped = [*WORDY, *(("conf_low", "conf_high") if "confidence_set" in table else ())]
+        return Grid.of(main_columns(table))
+    skipped = [
+        *WORDY,
+        *(("conf_low", "conf_high", "low", "high") if "confidence_set" in table else ()),
+    ]
     if "scale" in table and set(table.scale.dropna()) <= {"difference"}:
         skipped.append("scale")
     table = table.drop(columns=skipped, errors="ignore")
