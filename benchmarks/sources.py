@@ -11,7 +11,7 @@ import pycausal_iv as civ
 from pycausal_iv.simulate import draw_digits
 
 DIGIT_DRAWS = {("balanced", 10_000): 30, ("balanced", 2000): 10, ("none", 10_000): 10}
-DIGIT_DRAWS |= {("paper", 10_000): 10, ("paper", 2000): 10}
+DIGIT_DRAWS |= {("paper", 10_000): 30, ("paper", 2000): 10}
 
 
 def _digits(design: str, n: int, seed: int) -> list[dict[str, object]]:

@@ -16,7 +16,7 @@ from pycausal_iv.plots.layout import POINTS, place
 from pycausal_iv.plots.style import BLUE, INK, MAX_LABEL, ORANGE, WIDTH, axis, label, told_apart
 
 FONT, MARK = 10.0, 7.0  # in points
-MAX_INCHES = 24
+MAX_INCHES = 48
 MAX_ZOOM = 1.3
 MAX_LONE = 12
 MAX_LATENT_EDGES = 24
@@ -38,7 +38,7 @@ def graph(result: Graph, ax: Axes | None = None, *, around: Names = None) -> Axe
     if len(latents) * len(confounded) <= MAX_LATENT_EDGES:
         links += [(u, "->", name) for u in latents for name in names if name in confounded]
     nodes = {name: i for i, name in enumerate([*names, *latents])}
-    texts = dict(zip(nodes, told_apart(list(nodes), 16), strict=True))
+    texts = dict(zip(nodes, told_apart(list(nodes), 24), strict=True))
     sizes = np.array([(16 + 0.66 * FONT * len(text), 2 * FONT) for text in texts.values()])
     placed = place(sizes, [(nodes[a], nodes[b]) for a, _, b in links])
 

@@ -57,9 +57,11 @@ def candidates(effect: Effect, ax: Axes | None = None) -> Axes:
     ax.set(xscale="log", xlim=(min(strengths) / 1.5, 4 * max(strengths)), ylim=(low, high))
     near = view([row.effect for row in plausible], [row.confidence_set for row in plausible])
     if plausible and high - low > CROWDING * (reach := max(map(abs, near))):
-        ax.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(reach)), linscale=2)
+        ax.set_yscale("asinh", linear_width=reach / 2, subs=())
+        powers = 10 ** (np.ceil(np.log10(reach / 3)) + np.arange(10))
+        ax.set_yticks([*-powers, 0, *powers])
         implied = [1.5 * row.effect for row in rows]
-        ax.set_ylim(min(near[0], *implied), max(near[1], *implied))
+        ax.set_ylim(min(0, near[0], *implied), max(near[1], *implied))
         ax.yaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
     ax.xaxis.set_minor_formatter(NullFormatter())

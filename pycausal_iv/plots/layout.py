@@ -9,10 +9,9 @@ import pygraphviz
 from pycausal_iv.inference.sample import Array
 
 POINTS = 72  # in an inch
-LAYERED_NODES = 30
-LAYERED_EDGES = 60
+PAGE_INCHES = 7
+LAYERED_EDGES = 500
 SPRUNG_NODES = 400
-ROUTED_EDGES = 400  # that bend round other nodes
 
 
 @dataclass(frozen=True)
@@ -27,19 +26,29 @@ class Placed:
 
 
 def place(sizes: Array, edges: Sequence[tuple[int, int]]) -> Placed:
-    """A small graph is layered, with causes above effects. A large one is laid out by springs."""
-    layered = len(sizes) <= LAYERED_NODES and len(edges) <= LAYERED_EDGES
+    """Edges bend round other nodes, with causes above or left of effects, if that is quick."""
+    if len(edges) > LAYERED_EDGES:
+        program = "neato" if len(sizes) <= SPRUNG_NODES else "sfdp"
+        return _laid_out(sizes, edges, program, overlap="vpsc", sep="+10")
+    down = _laid_out(sizes, edges, "dot", nodesep=0.25, ranksep=0.45)
+    if down.size[0] < PAGE_INCHES * POINTS:
+        return down
+    gap = 0.45 + len(edges) / LAYERED_EDGES
+    across = _laid_out(sizes, edges, "dot", rankdir="LR", nodesep=0.08, ranksep=gap)
+    return min(down, across, key=lambda placed: float(placed.size[0]))
+
+
+def _laid_out(
+    sizes: Array, edges: Sequence[tuple[int, int]], program: str, **settings: object
+) -> Placed:
     graph = pygraphviz.AGraph(directed=True, strict=False)
-    graph.graph_attr.update(
-        nodesep=0.25, ranksep=0.45, overlap="vpsc", sep="+10", esep="+3", pack=12
-    )
-    graph.graph_attr["splines"] = "true" if len(edges) <= ROUTED_EDGES else "false"
+    graph.graph_attr.update(settings)
     graph.node_attr.update(label="", fixedsize=True)
     graph.edge_attr.update(dir="none", len=1.3)
     for node, (width, height) in enumerate(sizes / POINTS):
         graph.add_node(node, width=width, height=height)
     graph.add_edges_from(edges)
-    graph.layout("dot" if layered else "neato" if len(sizes) <= SPRUNG_NODES else "sfdp")
+    graph.layout(program)
     corner, far = np.reshape(_numbers(graph.graph_attr["bb"]), (2, 2))
     centres = np.vstack([_numbers(graph.get_node(i).attr["pos"]) for i in range(len(sizes))])
     paths = [_numbers(graph.get_edge(*edge).attr["pos"]) - corner for edge in edges]

@@ -13,6 +13,7 @@ from pycausal_iv.report.tables import Grid
 
 OPEN_ROWS = 25
 WIDE_INCHES = 7
+LEAST_PIXELS = 64  # to an inch of a wide picture, which scrolls rather than shrink further
 
 
 @dataclass(frozen=True)
@@ -73,9 +74,9 @@ def picture(plot: Callable[..., Any], result: Any, caption: str, **options: Any)
             return None
         figure.savefig(file := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
     source = base64.b64encode(file.getvalue()).decode()
-    return Block(
-        "picture", {"source": source, "wide": figure.get_figwidth() > WIDE_INCHES}, caption
-    )
+    inches = figure.get_figwidth()
+    least = round(LEAST_PIXELS * inches) if inches > WIDE_INCHES else 0
+    return Block("picture", {"source": source, "least_width": least}, caption)
 
 
 def reproduction(recipes: Mapping[str, Recipe | None], results: Iterable[Any] = ()) -> Section:
