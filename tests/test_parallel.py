@@ -81,14 +81,15 @@ def test_a_cluster_runs_comparisons_and_bootstraps(cluster, table):
     methods, data = ["tsls", "r_ivreg", "r_grf"], civ.simulate.draw_graph(p=30).data
     options = {"r_grf": {"trees": 100}}
     with civ.on_cluster(cluster.scheduler.address):
-        there = civ.compare(table, **roles, methods=[*methods, host], options=options).table
+        there = civ.compare(table, **roles, methods=methods, options=options).table
+        parent = civ.compare(table, **roles, methods=host).table.estimate[0]
         graphs = [
             civ.discover_graph(data, name, bootstrap=4) for name in ("residual_em", "residual_pca")
         ]
     here = civ.compare(table, **roles, methods=methods, options=options, n_jobs=1).table
-    assert_frame_equal(timeless(there[:3]), timeless(here), rtol=1e-9)
+    assert_frame_equal(timeless(there), timeless(here), rtol=1e-9)
     assert set(here.status) == {"supported"}
-    assert there.estimate[3] in cluster.run(os.getpid).values()
+    assert parent in cluster.run(os.getpid).values()
     for graph in graphs:
         assert_frame_equal(graph.edges, civ.discover_graph(data, graph.method, bootstrap=4).edges)
 

@@ -104,3 +104,25 @@ def test_subgroup_sets_cover(assert_rate):
 def test_a_probe_cannot_have_another_role(role):
     with pytest.raises(civ.DataError, match="another role"):
         fit(trial(), **{role: "z"})
+
+
+def test_probes_use_the_curve_that_the_search_used():
+    z, age, u, e1, e2, e3 = np.random.default_rng(0).normal(size=(6, 3000))
+    w = z**2 + 2 * age + u + e1
+    data = pd.DataFrame({"z": z, "age": age, "w": w, "y": w + u + e2})
+    groups = civ.estimate_effect(data, "w", "y", instruments="z", effect_modifiers="age").subgroups
+    assert set(groups.status) == {"supported"}
+    spoilt = civ.estimate_effect(data.assign(p=z**2 + e3), "w", "y", instruments="z", placebos="p")
+    assert spoilt.status == "no_instrument"
+
+
+def test_subgroups_of_large_numbers_stay_apart():
+    data = trial().assign(day=20230101 + np.arange(2000) % 27)
+    groups = fit(data, effect_modifiers="day").subgroups[:3]
+    assert (groups.group[0], groups.n_rows.sum()) == ("20230101 to 20230109", 2000)
+
+
+def test_subgroups_are_no_firmer_than_their_result():
+    data = trial().drop(columns="before")
+    effect = civ.estimate_effect(data, "w", "y", method="iv_tetrad", effect_modifiers="sex")
+    assert {effect.status, *effect.subgroups.status} == {"unchecked"}

@@ -69,6 +69,7 @@ LABELS = [
     pd.period_range("2020", periods=3, freq="Q"),
     pd.MultiIndex.from_arrays([["a", "a", "b"], DAYS], names=["firm", None]),
     pd.CategoricalIndex(["x", "y", "x"]),
+    pd.CategoricalIndex(pd.cut([1, 2, 9], 2)),
     pd.Index([1, "1", ("a", 2.5)], tupleize_cols=False),
     pd.Index([2**62 + 1, None, 3], dtype="Int64"),
     pd.Index([DAYS[0], "total", None]),

@@ -1,6 +1,7 @@
 """Instruments that no single column holds."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import pycausal_iv as civ
@@ -75,3 +76,17 @@ def test_latent_controls_rescue_an_instrument_that_a_shared_cause_spoils():
         errors.append([fit.estimate - truth.effect for fit in fits])
     before, after = np.mean(errors, axis=0)
     assert abs(after) < before - 0.1
+
+
+def test_composites_lose_no_control():
+    rng = np.random.default_rng(0)
+    trait, u, v, e, f = rng.normal(size=(5, 2000))
+    items = pd.DataFrame(trait[:, None] + rng.normal(size=(2000, 4)), columns=list("abcd"))
+    z = items.a + v
+    data = items.assign(z=z, w=z + u + e, y=z + u + e + 2 * items.a + u + f)
+    merged, plain = (
+        civ.estimate_effect(data, "w", "y", instruments="z", method="tsls", composites=on)
+        for on in (True, False)
+    )
+    assert "a and 3 more" in merged.candidates.index
+    assert merged.estimate == pytest.approx(plain.estimate)

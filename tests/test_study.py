@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -59,6 +60,35 @@ def test_fits_from_other_settings_and_other_files_are_left_alone(tmp_path):
         with pytest.raises(civ.DataError, match=message):
             civ.run_study(**SMALL, seeds=1, level=0.9, path=tmp_path / name)
         assert (tmp_path / name).read_bytes() == before
+
+
+def constant(value):
+    return lambda data: value
+
+
+def leaking(size):
+    def design(n, rng):
+        truth = civ.simulate.DESIGNS["plain"](n, rng)
+        return replace(truth, effect=truth.effect + size * (n > 200))
+
+    return design
+
+
+@pytest.mark.parametrize(
+    ("role", "before", "after"),
+    [
+        ("methods", lambda d: d.y.mean() + d.w.mean(), lambda d: d.y.mean() - d.w.mean()),
+        ("methods", constant(1.0), constant(5.0)),
+        ("methods", lambda d, *, c=1.0: c, lambda d, *, c=5.0: c),
+        ("designs", leaking(0), leaking(1)),
+    ],
+)
+def test_an_edited_function_is_noticed(tmp_path, role, before, after):
+    settings = SMALL | {"seeds": 1, "path": tmp_path / "study.jsonl"}
+    for _ in range(2):
+        civ.run_study(**settings | {role: {"mine": before}})
+    with pytest.raises(civ.DataError, match="other code or settings"):
+        civ.run_study(**settings | {role: {"mine": after}})
 
 
 def test_a_design_of_ones_own_and_a_method_that_fails():

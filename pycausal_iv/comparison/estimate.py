@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import pandas as pd
@@ -12,7 +13,9 @@ from pycausal_iv.data.dataset import Dataset
 from pycausal_iv.data.frames import Names, as_tuple, require_columns, to_pandas
 from pycausal_iv.data.prepare import prepare
 from pycausal_iv.errors import DataError, quoted, require_choice
+from pycausal_iv.instruments.models import Models
 from pycausal_iv.probing.placebos import with_placebos
+from pycausal_iv.probing.rows import Forms
 from pycausal_iv.recipe import recipe_of
 from pycausal_iv.results import Effect
 from pycausal_iv.sources.latents import with_latents
@@ -97,12 +100,13 @@ def estimate_effect(
         dataset = with_composites(dataset)
 
     effect = explain(run(dataset, level=level, seed=seed, **options), dataset)
+    forms = _forms(dataset, effect)
     if placebos:
-        effect = with_placebos(effect, dataset, frame[placebos])
+        effect = with_placebos(effect, dataset, frame[placebos], forms)
     if modifiers:
         from pycausal_iv.probing.subgroups import with_subgroups
 
-        effect = with_subgroups(effect, dataset, frame[modifiers], seed)
+        effect = with_subgroups(effect, dataset, frame[modifiers], forms, seed)
     return replace(effect, recipe=recipe)
 
 
@@ -112,6 +116,14 @@ def _columns(frame: pd.DataFrame, names: Names, role: str, taken: tuple[Any, ...
     if twice := [name for name in chosen if name in taken]:
         raise DataError(f"The {role} {quoted(twice)} has another role too. Give it one role.")
     return list(dict.fromkeys(chosen))
+
+
+def _forms(data: Dataset, effect: Effect) -> Forms:
+    """The search instruments with a number's whole push on the treatment, which may be curved."""
+    first = cache(lambda: Models(data).first)
+    if effect.method not in ("search", "divvae"):
+        return data.blocks.__getitem__
+    return lambda j: data.blocks[j] if data.columns[j].levels else first().push(j)[:, None]
 
 
 def _with_latents(data: Dataset, seed: int) -> Dataset:

@@ -1,12 +1,9 @@
 """The file in which a study keeps its fits: a line of JSON that names the format, then one each."""
 
-import hashlib
 import json
 from collections.abc import Mapping
-from functools import partial
 from os import PathLike
 from pathlib import Path
-from types import CodeType
 from typing import IO, Any
 
 from pycausal_iv.errors import DataError
@@ -43,7 +40,7 @@ class Ledger:
 
     def add(self, cell: Cell, row: dict[str, Any]) -> None:
         self.rows[cell] = row
-        if row["status"] not in PASSING:
+        if self._file and row["status"] not in PASSING:
             setup = self._setups[cell[0], cell[3]]
             self._write(dict(zip(KEYS, cell, strict=True)) | {"setup": setup} | row)
 
@@ -86,22 +83,3 @@ class Ledger:
 
 class _Stale(Exception):
     pass
-
-
-def fingerprint(value: Any) -> str:
-    """A digest that is the same in every process, and changes with a function's own code."""
-    return hashlib.sha256(
-        json.dumps(value, default=_describe, sort_keys=True).encode()
-    ).hexdigest()[:12]
-
-
-def _describe(value: Any) -> Any:
-    if isinstance(value, partial):
-        return [value.func, value.args, value.keywords]
-    if isinstance(value, CodeType):
-        return [value.co_names, value.co_consts]
-    if hasattr(value, "__code__"):
-        return [value.__code__, value.__defaults__]
-    if isinstance(value, set | frozenset):
-        return sorted(map(repr, value))
-    return type(value).__qualname__ if " at 0x" in repr(value) else repr(value)

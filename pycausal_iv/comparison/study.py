@@ -12,7 +12,8 @@ import numpy as np
 
 from pycausal_iv.comparison.contest import Entry, Methods, Options, entries, imported, labelled
 from pycausal_iv.comparison.effects import effect_job
-from pycausal_iv.comparison.ledger import Ledger, fingerprint
+from pycausal_iv.comparison.fingerprints import fingerprint
+from pycausal_iv.comparison.ledger import Ledger
 from pycausal_iv.comparison.registry import METHODS
 from pycausal_iv.comparison.study_tables import Study
 from pycausal_iv.data.checks import check_settings
@@ -77,12 +78,11 @@ def run_study(
         raise DataError("A study needs at least one design, size, seed and method.")
 
     cells = list(product(drawn, map(int, sizes), map(int, seeds), chosen))
-    samples = {
-        label: fingerprint((VERSION, _sample(design, label))) for label, design in drawn.items()
-    }
+    samples = {label: _sample(design, label) for label, design in drawn.items()}
     setups = {
-        (design, label): fingerprint((samples[design], entry.method, entry.options, level))
-        for design, (label, (entry, _)) in product(drawn, chosen.items())
+        (d, m): fingerprint((VERSION, drawn[d], samples[d], entry.method, entry.options, level))
+        for d, (m, (entry, _)) in product(drawn, chosen.items())
+        if path is not None
     }
     with closing(Ledger(path, setups)) as ledger:
         waiting = [cell for cell in cells if cell not in ledger.rows]
@@ -124,7 +124,12 @@ def _sample(design: Design, label: str) -> Any:
     truth = design(200, np.random.default_rng(0))
     if not isinstance(truth, Simulation):
         raise DataError(f"The design {label!r} must return a simulate.Simulation.")
-    return truth.data.to_csv(float_format="%.6g"), f"{truth.effect:.6g}", truth.instruments
+    return (
+        truth.data.to_csv(float_format="%.6g"),
+        f"{truth.effect:.6g}",
+        truth.instruments,
+        truth.roles,
+    )
 
 
 def _fit(
@@ -142,6 +147,8 @@ def _fit(
     roles = truth.roles | {"weights": None}
     data = prepare(truth.data, **roles, instruments=truth.instruments if told else None)
     effect = effect_job(label, entry, data, truth.data, roles, level=level, seed=seed).run()
+    if effect.scale != "difference":
+        raise DataError(f"The method gives a {effect.scale}, but a design's truth is a difference.")
     listed = {row.column for row in effect.candidate_rows if row.verdict in PLAUSIBLE}
     return plain(
         {

@@ -15,13 +15,13 @@ from pycausal_iv.data.prepare import as_variable
 from pycausal_iv.data.values import clean
 from pycausal_iv.errors import DataError, quoted
 from pycausal_iv.inference.two_stage import TwoStage
-from pycausal_iv.probing.rows import Rows
+from pycausal_iv.probing.rows import Forms, Rows
 from pycausal_iv.results import Effect
 
 ALARM_LEVEL = 0.01  # over all the placebos
 
 
-def with_placebos(effect: Effect, data: Dataset, placebos: pd.DataFrame) -> Effect:
+def with_placebos(effect: Effect, data: Dataset, placebos: pd.DataFrame, forms: Forms) -> Effect:
     """Test the result's instruments or, if it is ambiguous, each of its candidates."""
     choices: list[Sequence[Hashable]] = [[row.column] for row in effect.contenders]
     if effect.instruments and not choices:
@@ -34,7 +34,7 @@ def with_placebos(effect: Effect, data: Dataset, placebos: pd.DataFrame) -> Effe
         values = clean(column)
         kept = values.notna().to_numpy()
         for chosen in choices:
-            part = Rows.of(data, kept, data.places(chosen))
+            part = Rows.of(data, kept, data.places(chosen), forms)
             if part is None:
                 raise DataError(
                     f"The placebo {name!r} has values in {kept.sum():,} of the rows used, which "
@@ -67,10 +67,12 @@ def _without(effect: Effect, failed: pd.DataFrame) -> Effect:
         else row
         for row in effect.candidate_rows
     )
+    kept = tuple(name for name in effect.instruments if name not in rejected)
+    effect = replace(effect, candidate_rows=rows, instruments=kept, leave_one_out=None)
     if left:
         bounds = reduce(or_, (row.confidence_set for row in left))
         reason = f"{finding} That leaves {quoted(row.column for row in left)}, unconfirmed."
-        return replace(effect, reason=reason, confidence_set=bounds, candidate_rows=rows)
+        return replace(effect, reason=reason, confidence_set=bounds)
     return replace(
         effect,
         status="no_instrument",
@@ -79,7 +81,5 @@ def _without(effect: Effect, failed: pd.DataFrame) -> Effect:
         estimate=np.nan,
         std_error=np.nan,
         confidence_set=WHOLE_LINE,
-        instruments=(),
         reduced_form=None,
-        candidate_rows=rows,
     )

@@ -1,6 +1,6 @@
 """Some of a dataset's rows, ready for a fit with known instruments."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,8 @@ from pycausal_iv.inference.sieve import flexible_controls
 
 SPARE_ROWS = 30
 
+Forms = Callable[[int], Array]  # a covariate as the method used it for an instrument
+
 
 @dataclass(frozen=True, kw_only=True)
 class Rows:
@@ -24,14 +26,17 @@ class Rows:
     sample: Sample
 
     @classmethod
-    def of(cls, data: Dataset, kept: Mask, instruments: Sequence[int]) -> "Rows | None":
+    def of(
+        cls, data: Dataset, kept: Mask, instruments: Sequence[int], forms: Forms
+    ) -> "Rows | None":
         """None if the rows are too few, or leave the treatment or instruments no variation."""
         width = sum(block.shape[1] for block in data.blocks)
         if kept.sum() < width + SPARE_ROWS:
             return None
         w, sample = data.treatment.values[kept], data.sample.subset(kept)
         blocks = [data.blocks[j][kept] for j in data.others(instruments)]
-        z, lines = data.matrix(instruments)[kept], orthonormal(stack(np.ones(len(w)), *blocks))
+        z = stack(*(forms(j)[kept] for j in instruments))
+        lines = orthonormal(stack(np.ones(len(w)), *blocks))
 
         def varies(values: Array) -> bool:
             return bool(np.square(without(standardised(values), lines)).mean(axis=0).max() > 1e-8)

@@ -39,8 +39,10 @@ def readings(effect: Effect) -> list[Reading]:
     if effect.reduced_form:
         label = ", ".join(map(str, effect.instruments)) or "the learnt Z"
         return [Reading(label, effect.estimate, effect.confidence_set, effect.reduced_form)]
+    # The levels of a lone categorical instrument can contradict each other.
+    own = effect.confidence_set if len(effect.contenders) == 1 else ConfidenceSet(())
     return [
-        Reading(str(row.column), row.effect, row.confidence_set, row.reduced_form)
+        Reading(str(row.column), row.effect, row.confidence_set | own, row.reduced_form)
         for row in effect.contenders
         if row.reduced_form
     ]
@@ -147,6 +149,8 @@ class Sensitivity(Presentable):
             ending = "Each would" if len(firm) == len(table) else ending
             return f"Each candidate is taken as valid in turn. {ending} rule out {self.null:g}."
         row = table.iloc[0]
+        if not row.direct_effect and self.null not in effect.confidence_set:
+            return f"The slightest direct effect would let {self.null:g} into the confidence set."
         if not row.direct_effect:
             return f"The confidence set already holds {self.null:g}, with no direct effect at all."
         text = (

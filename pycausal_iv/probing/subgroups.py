@@ -16,7 +16,7 @@ from pycausal_iv.inference.ortho import ortho_iv
 from pycausal_iv.inference.projection import solve, stack
 from pycausal_iv.inference.sample import Array, Mask
 from pycausal_iv.inference.two_stage import TwoStage
-from pycausal_iv.probing.rows import Rows
+from pycausal_iv.probing.rows import Forms, Rows
 from pycausal_iv.results import Effect
 
 MAX_VALUES = 5  # a number with more is cut into thirds
@@ -27,14 +27,16 @@ COLUMNS = [
 ]
 
 
-def with_subgroups(effect: Effect, data: Dataset, modifiers: pd.DataFrame, seed: int) -> Effect:
+def with_subgroups(
+    effect: Effect, data: Dataset, modifiers: pd.DataFrame, forms: Forms, seed: int
+) -> Effect:
     if not effect.instruments or np.isnan(effect.estimate):
         note = "There are no effects by subgroup, because the result settles on no instruments."
         return replace(effect, notes=(*effect.notes, note))
     instruments, rows = data.places(effect.instruments), []
 
     def fit(kept: Mask) -> TwoStage | None:
-        part, y = Rows.of(data, kept, instruments), data.outcome.values[kept]
+        part, y = Rows.of(data, kept, instruments, forms), data.outcome.values[kept]
         if part is None or not np.ptp(y):
             return None
         return ortho_iv(part.controls(y), y=y, w=part.w, z=part.z, sample=part.sample, seed=seed)
@@ -56,7 +58,11 @@ def with_subgroups(effect: Effect, data: Dataset, modifiers: pd.DataFrame, seed:
         if graded and len(strong) == len(groups) and (whole := fit(np.ones(len(values), bool))):
             trend = _trend(whole.pooled(), values.to_numpy(), effect.level)
             rows.append({"modifier": name, "group": "change per unit"} | trend)
-    return replace(effect, subgroups=pd.DataFrame(rows, columns=COLUMNS))
+    table = pd.DataFrame(rows, columns=COLUMNS)
+    if effect.status == "unchecked":
+        table = table.replace({"status": {"supported": "unchecked"}})
+    notes = () if effect.scale == "difference" else ("The effects by subgroup are differences.",)
+    return replace(effect, subgroups=table, notes=effect.notes + notes)
 
 
 def _groups(values: pd.Series) -> dict[str, Mask]:
@@ -67,13 +73,23 @@ def _groups(values: pd.Series) -> dict[str, Mask]:
                 f"The effect modifier {values.name!r} has {len(levels):,} labels, and at most "
                 f"{MAX_GROUPS} subgroups are compared. Merge some."
             )
-        spec = ".10g" if values.dtype == float else ""
-        return {format(level, spec): (values == level).to_numpy() for level in levels}
+        labels = _distinct(levels) if values.dtype == float else levels
+        return {a: (values == b).to_numpy() for a, b in zip(labels, levels, strict=True)}
     cuts = np.unique(np.minimum(values.quantile([1 / 3, 2 / 3], "lower"), levels[-2]))
     parts = [
         ((low < values) & (values <= high)) for low, high in pairwise([-np.inf, *cuts, np.inf])
     ]
-    return {f"{values[p].min():.6g} to {values[p].max():.6g}": p.to_numpy() for p in parts}
+    ends = [(values[p].min(), values[p].max()) for p in parts]
+    names = iter(_distinct(np.ravel(ends)))
+    return {f"{next(names)} to {next(names)}": p.to_numpy() for p in parts}
+
+
+def _distinct(numbers: Any) -> list[str]:
+    """With as many figures as tell them apart."""
+    for figures in (6, 10, 17):
+        if len(set(names := [f"{x:.{figures}g}" for x in numbers])) == len(set(numbers)):
+            break
+    return names
 
 
 def _row(fit: TwoStage | None, level: float) -> dict[str, Any]:

@@ -63,6 +63,9 @@ class Writer:
     def _values(self, values: pd.Series) -> tuple[str, Any]:
         if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
             return "numbers", self.encode(values.to_numpy())
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            parts = [values.cat.codes.to_numpy(), values.cat.categories, values.cat.ordered]
+            return "categories", self.encode(parts)
         if values.dtype == object and pd.api.types.infer_dtype(values) not in UNIFORM:
             return "objects", self.encode(values.tolist())
         return "arrow", self._arrow(values)
@@ -122,6 +125,7 @@ BUILDERS: dict[str, Any] = {
     "range": lambda parts: pd.RangeIndex(*parts[:3], name=parts[3]),
     "numbers": pd.Series,
     "objects": lambda items: pd.Series(items, dtype=object),
+    "categories": lambda parts: pd.Series(pd.Categorical.from_codes(*parts)),
     "arrow": _from_arrow,
     "label": lambda content: _from_arrow(content).iloc[0],
 }

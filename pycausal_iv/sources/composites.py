@@ -1,4 +1,4 @@
-"""Replace each set of columns that measure one thing by their first principal component."""
+"""Offer each set of columns that measure one thing as one candidate: their first component."""
 
 import numpy as np
 from scipy.cluster import hierarchy
@@ -9,6 +9,7 @@ from pycausal_iv.inference.basis import standardised
 from pycausal_iv.inference.projection import stack
 from pycausal_iv.sources.table import Source, with_sources
 
+REST = "it is what an item has beyond its composite"
 MIN_ITEMS = 4
 MIN_CORRELATION = 0.15  # the average between any two parts of a set
 
@@ -27,11 +28,18 @@ def with_composites(data: Dataset) -> Dataset:
             if len(members) < MIN_ITEMS:
                 continue
             sizes, axes = np.linalg.eigh(correlation[np.ix_(members, members)])
-            if sizes[-2] < (1 + np.sqrt(len(members) / len(values))) ** 2:  # the rest is noise
+            shared = sizes[-1] > 1 + MIN_CORRELATION * (len(members) - 1) / 2
+            if shared and sizes[-2] < (1 + np.sqrt(len(members) / len(values))) ** 2:  # noise
                 names = data.names(items[members])
                 origin = f"the first principal component of {quoted(names, limit=50)}"
                 sources.append(Source(name=f"{names[0]} and {len(names) - 1} more", origin=origin))
-                scores.append(values[:, members] @ axes[:, -1])
+                scores.append(score := values[:, members] @ axes[:, -1])
+                # One item may confound by itself, so what each has of its own stays as a control.
+                sources += [
+                    Source(name=f"{data.columns[j].name} (rest)", origin="", barred=REST)
+                    for j in items[members]
+                ]
+                scores.append(values[:, members] - np.outer(score, axes[:, -1]))
                 replaced += items[members].tolist()
     notes = [] if sources else [f"No {MIN_ITEMS} or more covariates measure one thing."]
     joined = stack(np.empty((data.sample.n, 0)), *scores)

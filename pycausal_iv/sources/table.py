@@ -48,7 +48,7 @@ def with_sources(
     named = {*instruments, *data.names(data.instruments)}
     barred = {*ruled_out, *data.names(data.ruled_out), *(s.name for s in sources if s.barred)}
     gone = data.names(replacing)
-    origins = [f"{source.name!r} is {source.origin}." for source in sources]
+    origins = [f"{source.name!r} is {source.origin}." for source in sources if source.origin]
     earlier = data.sources if isinstance(data, SourceData) else ()
     changes: dict[str, Any] = {
         "columns": tuple(columns),
@@ -77,7 +77,9 @@ def explain(effect: Effect, data: Dataset) -> Effect:
 
     words = [f"{s.name!r} is {s.origin}." for s in data.sources if s.name in effect.instruments]
     if effect.status == "no_instrument":
-        words += [f"{name!r} is only a control: {why}." for name, why in barred.items()]
+        for why in dict.fromkeys(barred.values()):
+            names = quoted((name for name in barred if barred[name] == why), limit=3)
+            words.append(f"{names} can only be a control: {why}.")
     return replace(
         effect,
         reason=" ".join([effect.reason, *words]),

@@ -25,7 +25,7 @@ def run_jobs(
     require_timeout(timeout)
     lanes = max(min(joblib.effective_n_jobs(n_jobs), len(jobs)), 1)
     with progress_bar(progress, text, total=len(jobs)) as bar:
-        if lanes == 1 and timeout is None:
+        if lanes == 1 and timeout is None and not on_a_cluster():
             for place, job in enumerate(jobs):
                 yield place, attempt(job)
                 bar.update()
@@ -40,6 +40,10 @@ def run_jobs(
                 for pair in ended:
                     yield pair
                     bar.update()
+
+
+def on_a_cluster() -> bool:
+    return type(joblib.parallel.get_active_backend()[0]).__name__ == "DaskDistributedBackend"
 
 
 def _placed(pool: Pool, place: int, job: Job, timeout: float | None) -> tuple[int, Attempt]:
