@@ -51,7 +51,7 @@ def measure(
     names = frame.columns.tolist() if columns is None else list(dict.fromkeys(columns))
     require_columns(frame, names, "variable")
     require_nodes(len(frame), len(names))
-    series, notes = [clean(frame[name].reset_index(drop=True)) for name in names], []
+    series, notes = [clean(frame[name]) for name in names], []
     if columns is None:
         counters = [values.name for values in series if numbers_the_rows(values)]
         notes += [f"Left out {name!r}, which only numbers the rows." for name in counters]
@@ -59,16 +59,17 @@ def measure(
     if len(series) < 2:
         raise DataError(f"A graph needs at least two columns, and there are {len(series)}.")
 
-    gaps = np.array([values.isna().to_numpy() for values in series])
+    gaps = np.array([values.array.isna() for values in series])
     used = ~gaps.all(axis=0)
     if used.sum() < MIN_ROWS:
         raise DataError(f"{used.sum()} rows are too few to learn a graph; {MIN_ROWS} are needed.")
     if not used.all():
         notes.append(f"Dropped {(~used).sum():,} row(s) in which every value is missing.")
         series, gaps = [values[used] for values in series], gaps[:, used]
-    if sparse := [values.name for values in series if values.isna().mean() > 0.5]:
+    shares = list(zip(series, gaps.mean(axis=1), strict=True))
+    if sparse := [values.name for values, share in shares if share > 0.5]:
         raise DataError(f"Most values are missing in {quoted(sparse)}. Leave out such columns.")
-    if constant := [values.name for values in series if is_constant(values.dropna())]:
+    if constant := [x.name for x, share in shares if is_constant(x.dropna() if share else x)]:
         raise DataError(f"There is no variation in {quoted(constant)}. Leave out such columns.")
     if gaps.any():
         notes.append(

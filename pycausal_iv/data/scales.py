@@ -2,7 +2,8 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from functools import lru_cache
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from scipy import special
 from pycausal_iv.data.columns import Column
 from pycausal_iv.data.values import baseline_first
 from pycausal_iv.inference.basis import standardised
+from pycausal_iv.inference.projection import stack
 from pycausal_iv.inference.sample import Array, Mask
 
 Kind = Literal["continuous", "skewed", "binary", "ordinal", "unordered"]
@@ -48,7 +50,7 @@ class Scale:
         """Return (n, width), with NaN where the cleaned series has gaps."""
         values = _numbers(series, self.labels, ordered=self.kind != "unordered")
         if len(self.knots):
-            values = np.interp(values, self.knots, self.scores)
+            values = _looked_up(values[:, 0], self.knots, self.scores)[:, None]
         return (values - self.centre) / self.spread
 
 
@@ -62,9 +64,9 @@ def fit_scales(series: Sequence[pd.Series], *, straighten: bool = True) -> list[
     labels = [_labels(values) for values in series]
     ordered = [values.dtype == float or _is_ordered(values) for values in series]
     numbers = [_numbers(v, c, ordered=o) for v, c, o in zip(series, labels, ordered, strict=True)]
-    raw = np.column_stack([block[:, 0] for block in numbers])
+    raw = stack(*(block[:, 0] for block in numbers))
     maps = [_normal_scores(column) for column in raw.T]
-    scored = np.column_stack([np.interp(x, *pair) for x, pair in zip(raw.T, maps, strict=True)])
+    scored = stack(*(_looked_up(x, *pair) for x, pair in zip(raw.T, maps, strict=True)))
     straighter = np.zeros(len(series), bool)
     if straighten:
         straighter = _straighter(_filled(raw), _filled(scored))
@@ -125,9 +127,25 @@ def _numbers(series: pd.Series, labels: Column | None, *, ordered: bool) -> Arra
 def _normal_scores(values: Array) -> tuple[Array, Array]:
     """Each distinct value, and the mean of a standard normal over the ranks that it covers."""
     knots, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    return knots, _scores_of(counts) if counts.max() > 1 else _untied_scores(len(knots))
+
+
+@lru_cache(maxsize=1)
+def _untied_scores(n: int) -> Array:
+    return _scores_of(np.ones(n))
+
+
+def _scores_of(counts: Any) -> Array:
     cuts = special.ndtri(np.cumsum(counts[:-1]) / counts.sum())
     density = np.concatenate([[0], np.exp(-(cuts**2) / 2) / np.sqrt(2 * np.pi), [0]])
-    return knots, -np.diff(density) * counts.sum() / counts
+    return -np.diff(density) * counts.sum() / counts
+
+
+def _looked_up(values: Array, knots: Array, scores: Array) -> Array:
+    """Interpolation is several times faster on values that are in order."""
+    order, found = np.argsort(values), np.empty(len(values))
+    found[order] = np.interp(values[order], knots, scores)
+    return found
 
 
 def _filled(values: Array) -> Array:
@@ -170,4 +188,5 @@ def _typical_slope(values: Array, encoded: Array, *, curved: bool) -> float:
     rows = ~np.isnan(values)
     if curved and np.ptp(values[np.abs(encoded) < TYPICAL]) > 0:
         rows = np.abs(encoded) < TYPICAL
-    return float(np.cov(values[rows], encoded[rows])[0, 1] / encoded[rows].var(ddof=1))
+    x, y = (part[rows] - part[rows].mean() for part in (encoded, values))
+    return float(x @ y / (x @ x))

@@ -29,6 +29,19 @@ DATES = ("date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "
 
 def clean(series: pd.Series) -> pd.Series:
     """Return floats, or a categorical of tidy labels. Missing values stay missing."""
+    if series.dtype != float:
+        series = _as_floats_or_labels(series)
+    if series.dtype != float:
+        return series
+    if count := np.count_nonzero(np.isinf(values := series.to_numpy())):
+        raise DataError(
+            f"{series.name!r} is infinite in {count:,} row(s), perhaps from the log of zero or a "
+            "division by zero. Correct those values, or make them missing."
+        )
+    return pd.Series(values, name=series.name, copy=False)
+
+
+def _as_floats_or_labels(series: pd.Series) -> pd.Series:
     name = series.name
     if types.infer_dtype(series, skipna=True) in DATES:
         raise DataError(
@@ -38,15 +51,8 @@ def clean(series: pd.Series) -> pd.Series:
     if types.is_complex_dtype(series):
         raise DataError(f"{name!r} holds complex numbers. Use their real part, or leave it out.")
     if types.is_bool_dtype(series) or not types.is_numeric_dtype(series):
-        series = _from_labels(series)
-    if types.is_numeric_dtype(series):
-        series = pd.Series(series.to_numpy(float, na_value=np.nan), name=name)
-        if count := int(np.isinf(series).sum()):
-            raise DataError(
-                f"{name!r} is infinite in {count:,} row(s), perhaps from the log of zero or a "
-                "division by zero. Correct those values, or make them missing."
-            )
-    return series
+        return _from_labels(series)
+    return pd.Series(series.to_numpy(float, na_value=np.nan), name=name, copy=False)
 
 
 def _from_labels(series: pd.Series) -> pd.Series:

@@ -112,6 +112,8 @@ class Tables:
 
         def factor(matrix: Array, edges: Mask, source: int, target: int) -> float:
             others = edges[:, target] & (self.data.owners != self.data.owners[source])
+            if not others.any():
+                return 1.0
             cross = matrix[others, source]
             explained = cross @ solve(matrix[np.ix_(others, others)], cross)
             return float(matrix[source, source] / max(matrix[source, source] - explained, RIDGE))
