@@ -67,8 +67,8 @@ def table1(data_dir: Path | None) -> None:
 
 
 def table2() -> None:
-    small = study(TABLE_2, sizes=SIZES[:-1], draws=30)
-    full = study(TABLE_2, sizes=SIZES[-1], draws=200)
+    small = study(list(TABLE_2), sizes=SIZES[:-1], draws=30)
+    full = study(list(TABLE_2), sizes=SIZES[-1], draws=200)
     show("`auto`", errors(joined([small, full]), ["design"]))
     show("Standard errors at 10,000", 100 * full.table.error_sd.to_frame() / 200**0.5, 2)
     show("As published", pd.DataFrame(TABLE_2, SIZES).T)

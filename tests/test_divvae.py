@@ -81,6 +81,12 @@ def test_other_kinds_of_treatment_outcome_and_instrument(design):
     assert abs(regression.estimate - draw.effect) > 3 * effect.std_error
 
 
+def test_an_instrument_that_a_control_explains_in_part_loses_no_precision():
+    data = civ.simulate.draw("conditional", seed=500).data
+    learnt, plain = (civ.estimate_effect(data, "w", "y", method=m) for m in ("divvae", "auto"))
+    assert learnt.confidence_set.width < 1.1 * plain.confidence_set.width
+
+
 def test_401k():
     effect = civ.estimate_effect(civ.datasets.k401(), "p401k", "nettfa", method="divvae")
     assert (effect.status, effect.instruments) == ("supported", ("e401k",))

@@ -15,6 +15,7 @@ from pycausal_iv.divvae.ensemble import Ensemble, Training, reading_shares, trai
 from pycausal_iv.divvae.instrument import LearntFit, fit_learnt
 from pycausal_iv.divvae.settings import Settings
 from pycausal_iv.errors import DataError
+from pycausal_iv.inference.projection import correlations, solve
 from pycausal_iv.inference.sample import Array
 from pycausal_iv.inference.sieve import flexible_controls
 from pycausal_iv.instruments.findings import Findings, search
@@ -25,6 +26,7 @@ from pycausal_iv.results import Effect
 from pycausal_iv.sources.images import ImageReader, prepare_with_images
 from pycausal_iv.sources.table import explain
 
+RELATED = 0.05  # of an instrument's variance
 SEARCH_ONLY = ("unsharpened_estimate", "std_error_classical", "std_error_hc1")
 SAVED = ("settings", "level", "seed", "_call", "effect_", "reads_", "ensemble_", "image_reader_")
 
@@ -137,6 +139,9 @@ def estimate_as_published(data: Dataset, *, level: float, seed: int, **options: 
 def _train_anchored(findings: Findings, settings: Settings, seed: int) -> Training:
     data = findings.models.data
     anchors = findings.instruments or findings.survivors
+    if findings.instruments and _related(data, anchors):
+        # Z and C must then correlate, and forbidding that would only bend Z out of shape.
+        settings = replace(settings, orthogonality=0.0)
     return train_ensemble(
         data,
         settings,
@@ -144,6 +149,14 @@ def _train_anchored(findings: Findings, settings: Settings, seed: int) -> Traini
         c_reads=data.others(anchors),
         seed=seed,
     )
+
+
+def _related(data: Dataset, anchors: list[int]) -> bool:
+    """Do the other covariates explain more of some anchor than chance would?"""
+    z, x = data.matrix(anchors), data.matrix(data.others(anchors))
+    k, alike = z.shape[1], correlations(z, x)
+    shares = (alike[k:, :k] * solve(alike[k:, k:], alike[k:, :k])).sum(axis=0)
+    return bool(shares.max() > RELATED + x.shape[1] / len(x))
 
 
 def _anchored(findings: Findings, found: Effect, training: Training, seed: int) -> Effect:

@@ -78,6 +78,6 @@ def draw(design: str | Design = "paper", *, n: int = 10_000, seed: int = 0) -> S
 def get_design(design: str | Design) -> Design:
     if callable(design):
         return design
-    if design not in DESIGNS:
+    if not isinstance(design, str) or design not in DESIGNS:
         raise DataError(f"There is no design {design!r}. Choose from {quoted(DESIGNS, limit=50)}.")
     return DESIGNS[design]
