@@ -44,7 +44,7 @@ class Study(Presentable):
 
     @property
     def table(self) -> pd.DataFrame:
-        """A row per design, size and method. Shares are of all the draws."""
+        """A row per design, size and method. Statuses are shares of all the draws."""
         draws = self.draws
         answered = draws.status.isin(ANSWERS)
         gap = (draws.estimate - draws.truth).where(answered)

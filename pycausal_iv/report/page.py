@@ -19,8 +19,9 @@ from pycausal_iv.report.tables import readable
 from pycausal_iv.results import PROBES, Effect
 
 STUDY_KEY = (
-    "Statuses and coverage are shares of all draws. Wrong is the share that is supported with a "
-    "set that misses the truth. Error is relative to the truth, over the draws with an answer."
+    "Statuses are shares of all draws, and wrong is the share that is supported with a set that "
+    "misses the truth. Coverage is over the draws with a result. Error is relative to the truth, "
+    "over the draws with an answer."
 )
 
 
