@@ -56,9 +56,9 @@ class ConfidenceSet:
         return " or ".join(_interval(*ends) for ends in self.intervals) or "empty"
 
 
-def rounded(value: float) -> str:
+def rounded(value: float, *, thousands: str = "") -> str:
     """Four figures, but amounts such as incomes in full."""
-    return format(value, ".0f" if 1e3 <= abs(value) < 1e9 else ".4g")
+    return format(value, f"{thousands}.0f" if 1e3 <= abs(value) < 1e9 else ".4g")
 
 
 def _interval(low: float, high: float) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pycausal_iv.answers import TOO_WEAK, WEAK_F, answer, describe, union_of, validity
-from pycausal_iv.baselines.tsls import LINEAR
+from pycausal_iv.baselines.tsls import LINEAR, fit_with
 from pycausal_iv.confidence import WHOLE_LINE
 from pycausal_iv.data.dataset import Dataset
 from pycausal_iv.errors import DataError, quoted, require_count
@@ -44,9 +44,9 @@ def estimate(data: Dataset, *, level: float, seed: int, run_length: int = 2) -> 
     """`run_length` is the fewest candidates that count as a group. See docs/baselines.md."""
     require_count("run_length", run_length, least=2)
     pool, rows = _candidates(data, run_length)
-    alone = dict(zip(pool, _each(_fit(data, pool)), strict=True))
+    alone = dict(zip(pool, _each(fit_with(data, pool)), strict=True))
     strong = [j for j in pool if alone[j].effective_f >= WEAK_F]
-    fit = _fit(data, strong)
+    fit = fit_with(data, strong)
     groups = _groups(fit, [alone[j].estimate for j in strong], run_length)
     tested = [_test(fit, group, strong) for group in groups]
     passing = [group for group in tested if group.passes]
@@ -130,22 +130,12 @@ def _candidates(data: Dataset, needed: int) -> tuple[list[int], list[Candidate]]
 
 def _singular(data: Dataset, candidates: Sequence[int]) -> list[int]:
     """The candidates that have no variation of their own."""
-    z = _fit(data, candidates).z / np.linalg.norm(
+    z = fit_with(data, candidates).z / np.linalg.norm(
         data.sample.weigh(data.matrix(candidates)), axis=0
     )
     values, vectors = np.linalg.eigh(z.T @ z)
     involved = np.square(vectors[:, values < SINGULAR]).sum(axis=1) > SINGULAR
     return [j for j, lacking in zip(candidates, involved, strict=True) if lacking]
-
-
-def _fit(data: Dataset, instruments: Sequence[int]) -> TwoStage:
-    return TwoStage.given(
-        data.matrix(data.others(instruments)),
-        y=data.outcome.values,
-        w=data.treatment.values,
-        z=data.matrix(instruments),
-        sample=data.sample,
-    )
 
 
 def _each(fit: TwoStage) -> Iterator[TwoStage]:

@@ -17,7 +17,8 @@ from pycausal_iv.divvae.ensemble import TOLERANCE, by_kind, likelihood_of
 from pycausal_iv.errors import require_count
 from pycausal_iv.inference.projection import stack
 from pycausal_iv.inference.sample import Array
-from pycausal_iv.neural.plan import Plan, out_of_fold, require_weight, torch_generator
+from pycausal_iv.neural.plan import Plan, out_of_fold, require_weight
+from pycausal_iv.neural.training import torch_generator
 from pycausal_iv.results import Effect
 
 EXTREME = 0.01  # a chance of either arm below this is raised to it

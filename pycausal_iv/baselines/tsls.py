@@ -1,5 +1,7 @@
 """Two-stage least squares with linear controls."""
 
+from collections.abc import Sequence
+
 from pycausal_iv.answers import named_answer, require_instruments
 from pycausal_iv.data.dataset import Dataset
 from pycausal_iv.inference.two_stage import TwoStage
@@ -19,10 +21,15 @@ def linear_answer(data: Dataset, method: str, level: float) -> Effect:
 
 def linear_fit(data: Dataset, method: str) -> TwoStage:
     require_instruments(data, method)
+    return fit_with(data, data.instruments)
+
+
+def fit_with(data: Dataset, instruments: Sequence[int]) -> TwoStage:
+    """Every other covariate is a control."""
     return TwoStage.given(
-        data.matrix(data.others(data.instruments)),
+        data.matrix(data.others(instruments)),
         y=data.outcome.values,
         w=data.treatment.values,
-        z=data.matrix(data.instruments),
+        z=data.matrix(instruments),
         sample=data.sample,
     )

@@ -16,8 +16,7 @@ from pycausal_iv.errors import DataError
 from pycausal_iv.inference.projection import stack
 from pycausal_iv.inference.sample import Array, Mask
 from pycausal_iv.neural.likelihoods import Likelihood
-from pycausal_iv.neural.plan import torch_generator
-from pycausal_iv.neural.training import History
+from pycausal_iv.neural.training import History, torch_generator
 
 KINDS = ("continuous", "binary", "categorical")
 CHUNK_ROWS = 16_384

@@ -11,7 +11,7 @@ from pycausal_iv.latents.loop import run_loop
 from pycausal_iv.latents.task import Discovery, Task
 from pycausal_iv.neural.autoencoder import Autoencoders
 from pycausal_iv.neural.plan import require_device
-from pycausal_iv.neural.training import Schedule, train
+from pycausal_iv.neural.training import Schedule, torch_generator, train
 
 SCHEDULE = Schedule(max_steps=600, batch_size=128, learning_rate=0.03, patience=3, tolerance=1e-3)
 STARTS = 8  # a narrow code often folds the latent over on itself, so several compete
@@ -52,8 +52,7 @@ def fit_codes(
 ) -> tuple[Codes, float]:
     """Train autoencoders with this size of code. Return the best, and its held-out loss a row."""
     n, p = residuals.shape
-    generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
-    network = Autoencoders(p, size, members=STARTS, generator=generator)
+    network = Autoencoders(p, size, members=STARTS, generator=torch_generator(rng))
     codes = Codes(network, residuals.mean(axis=0), residuals.std(axis=0).clip(1e-12))
     rows = codes.batch(residuals)
     train(

@@ -13,7 +13,7 @@ from pycausal_iv.errors import DataError, require_count, require_jobs
 from pycausal_iv.inference.sample import Array, Mask, Sample
 from pycausal_iv.neural.layers import StackedNetwork
 from pycausal_iv.neural.stacks import train_in_stacks
-from pycausal_iv.neural.training import History, Schedule
+from pycausal_iv.neural.training import History, Schedule, torch_generator
 
 CHUNK_ROWS = 2048
 LEAST = {
@@ -109,12 +109,6 @@ def out_of_fold(predictions: Array, held_out: Mask) -> Array:
     """Average (..., members, rows) over the members that did not train on each row."""
     unseen = held_out.reshape(-1, held_out.shape[-1])
     return np.einsum("...mi,mi->...i", predictions, unseen) / len(held_out)
-
-
-def torch_generator(
-    rng: np.random.Generator, device: str | torch.device = "cpu"
-) -> torch.Generator:
-    return torch.Generator(device).manual_seed(int(rng.integers(2**63)))
 
 
 def require_weight(name: str, value: object) -> None:

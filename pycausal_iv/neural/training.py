@@ -34,6 +34,12 @@ class History:
     losses: tuple[float, ...]  # the held-out loss at each check
 
 
+def torch_generator(
+    rng: np.random.Generator, device: str | torch.device = "cpu"
+) -> torch.Generator:
+    return torch.Generator(device).manual_seed(int(rng.integers(2**63)))
+
+
 @contextmanager
 def one_thread() -> Iterator[None]:
     """Training magnifies rounding, which must therefore not depend on the number of cores."""
@@ -64,7 +70,7 @@ def train(
     removes most of the noise that a constant learning rate leaves. The model gets no generator
     at checks, and should then be deterministic.
     """
-    generator = torch.Generator(table.device).manual_seed(int(rng.integers(2**63)))
+    generator = torch_generator(rng, table.device)
     parameters = list(model.parameters())
     optimiser = torch.optim.Adam(parameters, lr=schedule.learning_rate, fused=True)
     average = best = nn.utils.parameters_to_vector(parameters).detach()

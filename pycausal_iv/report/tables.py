@@ -13,6 +13,7 @@ import pandas as pd
 
 from pycausal_iv.atomic import PathName, write_text
 from pycausal_iv.comparison.study_tables import main_columns
+from pycausal_iv.confidence import rounded
 from pycausal_iv.errors import require_choice
 from pycausal_iv.presentation import Presentable
 
@@ -75,12 +76,7 @@ def cell(value: Any) -> str:
     if isinstance(value, Integral):
         return f"{value:,}"
     if isinstance(value, Real):
-        number = float(value)
-        return (
-            ""
-            if math.isnan(number)
-            else format(number, ",.0f" if 1e3 <= abs(number) < 1e9 else ".4g")
-        )
+        return "" if math.isnan(value) else rounded(float(value), thousands=",")
     return "" if value is None or value is pd.NA else " ".join(str(value).split())
 
 
